@@ -1,0 +1,6 @@
+//! Soul.
+
+mod error;
+pub mod skill;
+
+pub use error::{At, Code, Error, Result};

@@ -1,0 +1,3 @@
+//! The `soul` command.
+
+fn main() {}
