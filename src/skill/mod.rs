@@ -1,5 +1,40 @@
 //! What a skill is: its name, files, digest, metadata and findings. Knows nothing of git or trust.
+//!
+//! [`discover`] finds skills, a [`Listing`] looks at one without opening a file, reading that gives a
+//! [`Snapshot`], and [`inspect`] turns any snapshot, from disk or elsewhere, into a [`Report`]. Bad content
+//! is never an `Err`: it is a [`Finding`], so that one bad skill fails alone.
 
 mod digest;
+mod discover;
+mod document;
+mod files;
+mod finding;
+mod frontmatter;
+mod hidden;
+mod inspect;
+mod lint;
+mod listing;
+mod meta;
+mod name;
+mod notes;
+mod path;
+mod scan;
+mod secret;
+mod text;
+mod yaml;
 
 pub use digest::Digest;
+pub use discover::{check, discover};
+pub use document::Document;
+pub use files::{File, Files, MAIN_FILE, SCRIPT_FILE, Snapshot, limits};
+pub use finding::{Finding, Level, State};
+pub use hidden::visible;
+pub use inspect::{Report, inspect};
+pub use listing::Listing;
+pub use meta::{Kind, Meta, describe};
+pub use name::Name;
+pub use notes::{Mirror, NOTES_FILE, Notes, Provenance};
+pub use path::{check_path, is_junk, is_loose, stem};
+pub use secret::{Secret, find_secrets, mask_secrets};
+pub use text::decode;
+pub use yaml::from_yaml;
