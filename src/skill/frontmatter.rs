@@ -9,7 +9,7 @@ use super::{Finding, Level, limits, text, yaml};
 
 const FENCE: &str = "---";
 /// Keys whose value is text, whatever YAML would make of it.
-const TEXT_KEYS: &[&str] = &["name", "description", "when_to_use", "model", "provenance", "refines"];
+const TEXT_KEYS: &[&str] = &["name", "description", "model", "provenance", "refines"];
 /// Keys whose value has structure, which must not be guessed at.
 const STRUCTURED_KEYS: &[&str] = &["requires_toolsets", "allowed-tools", "input"];
 
@@ -28,7 +28,7 @@ fn is_text_key(key: &str) -> bool {
 }
 
 fn is_known_key(key: &str) -> bool {
-    is_text_key(key) || is_among(STRUCTURED_KEYS, key)
+    is_text_key(key) || is_among(STRUCTURED_KEYS, key) || same_key(key, "when_to_use")
 }
 
 /// What the top of a document holds.
@@ -173,18 +173,26 @@ fn prose(key: &str, first: &str, more: &[&str]) -> Option<String> {
         return None;
     }
     let text = text::one_line(&format!("{first} {}", more.join(" ")));
-    let is_balanced = || text.matches(['[', '{']).count() == text.matches([']', '}']).count();
+
     let is_alias = |name: &str| !name.is_empty() && name.chars().all(char::is_alphanumeric);
     let is_prose = match text.chars().next()? {
         quote @ ('"' | '\'') => match text[1..].strip_suffix(quote) {
             Some(inner) => return Some(inner.into()),
             None => text[1..].contains(quote),
         },
-        '[' | '{' => is_balanced() && !is_among(STRUCTURED_KEYS, key),
+        '[' | '{' => is_bracketed_prose(&text) && !is_among(STRUCTURED_KEYS, key),
         '|' | '>' => first.contains(char::is_alphabetic),
         '*' => !is_alias(&text[1..]),
         '&' => false,
         _ => true,
     };
     is_prose.then_some(text)
+}
+
+/// Tells `[tag] [branch]` from a list or map that was refused for its depth, its aliases or a repeated key.
+fn is_bracketed_prose(text: &str) -> bool {
+    let opened = text.matches(['[', '{']).count();
+    let is_map = text.starts_with('{') && text.contains(": ");
+    let has_aliases = text.contains('&') && text.contains('*');
+    opened <= 32 && opened == text.matches([']', '}']).count() && !is_map && !has_aliases
 }

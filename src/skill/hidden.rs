@@ -42,14 +42,15 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 pub(super) fn unseen(text: &str) -> impl Iterator<Item = (usize, char, Unseen)> {
     // Whole blocks of ordinary ASCII are passed over at once; a fold with no early exit is vectorised.
     const BLOCK: usize = 64;
-    let is_notable = |byte: u8| (byte >= 0x7F) | ((byte < b' ') & (byte != b'\n') & (byte != b'\t'));
+    let is_notable =
+        |byte: u8| (byte >= 0xC0) | (byte == 0x7F) | ((byte < b' ') & (byte != b'\n') & (byte != b'\t'));
     let blocks = text.as_bytes().chunks(BLOCK).enumerate();
     blocks
         .filter(move |(_, block)| block.iter().fold(false, |any, &byte| any | is_notable(byte)))
         .flat_map(|(index, block)| (index * BLOCK..).zip(block))
         .filter(move |&(_, &byte)| is_notable(byte))
         .filter_map(move |(at, _)| {
-            let c = text.get(at..)?.chars().next()?;
+            let c = text[at..].chars().next()?;
             classify(c).filter(|_| !is_honest(text, at, c)).map(|kind| (at, c, kind))
         })
 }
@@ -84,7 +85,7 @@ fn is_honest(text: &str, at: usize, c: char) -> bool {
         '\u{200C}' | '\u{200D}' => follows_seen && uses_joiners(before),
         '\u{200B}' => follows_seen && has_no_spaces(before),
         '\u{AD}' => follows_seen && before.is_alphabetic() && after.is_alphabetic(),
-        '\u{FE0E}' | '\u{FE0F}' => is_emoji(before) || (before.is_ascii_graphic() && after == '\u{20E3}'),
+        '\u{FE0E}' | '\u{FE0F}' => follows_seen && (!before.is_ascii() || after == '\u{20E3}'),
         '\u{FE00}'..='\u{FE0D}' | '\u{E0100}'..='\u{E01EF}' => is_ideograph(before),
         '\u{180B}'..='\u{180F}' => matches!(before, '\u{1820}'..='\u{18AA}'),
         '\u{061C}' | '\u{200E}' | '\u{200F}' => {

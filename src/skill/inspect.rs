@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{
-    Digest, Document, Files, Finding, Level, MAIN_FILE, Meta, NOTES_FILE, Name, Notes, Provenance,
+    Digest, Document, Files, Finding, Kind, Level, MAIN_FILE, Meta, NOTES_FILE, Name, Notes, Provenance,
     SCRIPT_FILE, Snapshot, check_path,
     files::{oversize, oversize_file},
     finding::Findings,
     lint, mask_secrets, scan,
 };
 
-/// The result of checking a skill. Secrets in its text are masked.
+/// The result of checking a skill. Secrets are masked in its metadata and findings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     /// The name that it would go live under.
@@ -53,6 +53,9 @@ pub fn inspect(snapshot: &Snapshot, stem: &str) -> Report {
         Claims { document: document.as_ref(), path: files.main().map_or(MAIN_FILE, |main| &main.path) };
     if let Some(document) = &document {
         document.problem.iter().for_each(|problem| findings.push(problem.clone()));
+        if document.head.trim().is_empty() && document.body.trim().is_empty() && meta.kind == Kind::Playbook {
+            findings.push(Finding::new(Level::Error, "no-skill", "the file is empty").at(claims.path, None));
+        }
         check_escapes(document, claims.path, &mut findings);
         lint::document(document, claims.path, &meta, files, &mut findings);
     }
@@ -168,7 +171,7 @@ impl Claims<'_> {
     }
 
     fn own_name(&self, stem: &str, findings: &mut Findings) -> Name {
-        let (written, on_disk) = (self.name("name"), Name::slug(stem));
+        let (written, on_disk) = (self.name("name"), Name::slug(&mask_secrets(stem)));
         if let Some(name) = written.as_ref().filter(|_| written != on_disk) {
             let message = format!("the skill is named `{name}`, but kept as `{stem}`");
             findings.push(self.finding(Level::Warning, "spec", "name", message));

@@ -1,7 +1,7 @@
 //! Warnings about `SKILL.md`: departures from the Agent Skills format, dead links, and commands that an
 //! agent would run by itself.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use memchr::memmem::Finder;
 use percent_encoding::percent_decode_str;
@@ -38,7 +38,9 @@ pub(super) fn document(document: &Document, path: &str, meta: &Meta, files: &Fil
     let expansions = shell_expansions(&document.body).map(|at| (body + at, message.into()));
     findings.in_file((Level::Warning, "shell-expansion"), file, expansions);
     if may_have_dead_link(&document.body, files) {
-        let dead = links(&document.body).filter(|(_, target)| is_dead(target, files));
+        let mut seen = HashSet::new();
+        let dead =
+            links(&document.body).filter(|(_, target)| is_dead(target, files) && seen.insert(target.clone()));
         let dead =
             dead.map(|(at, target)| (body + at, format!("links to `{target}`, which is not in the skill")));
         findings.in_file((Level::Warning, "dead-link"), file, dead);
@@ -98,10 +100,13 @@ fn links(body: &str) -> impl Iterator<Item = (usize, String)> {
     })
 }
 
-/// Whether `target` is a relative path to nothing in the skill. URLs and templates cannot be judged.
+/// Whether `target` is a relative path to nothing in the skill. URLs, templates and links to a
+/// neighbouring skill cannot be judged.
 fn is_dead(target: &str, files: &Files) -> bool {
     let path = target.split(['#', '?']).next().unwrap_or(target);
-    if path.starts_with(['/', '~']) || path.contains([':', '{', '$']) {
+    let is_neighbour =
+        path.strip_prefix("../").is_some_and(|rest| rest.contains('/') && !rest.contains("../"));
+    if is_neighbour || path.starts_with(['/', '~']) || path.contains([':', '{', '$']) {
         return false;
     }
     let path = percent_decode_str(path).decode_utf8_lossy();

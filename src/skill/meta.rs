@@ -77,7 +77,7 @@ impl Meta {
             description: text("description")
                 .or_else(|| first_block(&document.body, |tag| matches!(tag, Tag::Paragraph)))
                 .unwrap_or_default(),
-            when_to_use: text("when_to_use"),
+            when_to_use: text("when_to_use").or_else(|| occasions(document.get("when_to_use")?)),
             requires_toolsets: list("requires_toolsets"),
             allowed_tools: list("allowed-tools"),
             model: text("model"),
@@ -93,6 +93,11 @@ impl Meta {
             *text = mask_secrets(text).into();
         }
     }
+}
+
+/// A list of occasions, as one line.
+fn occasions(value: &Value) -> Option<String> {
+    Some(list(value).join("; ")).filter(|line| !line.is_empty())
 }
 
 /// The JSON text of a schema that is written as YAML, or as JSON in a string.

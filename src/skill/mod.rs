@@ -20,6 +20,8 @@ mod notes;
 mod path;
 mod scan;
 mod secret;
+#[cfg(test)]
+mod tests;
 mod text;
 mod yaml;
 

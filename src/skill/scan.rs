@@ -36,13 +36,19 @@ pub(super) fn file(File { path, bytes, .. }: &File, findings: &mut Findings) {
     let is_essential = is_main(path) || SCRIPT_EXTENSIONS.contains(&&*extension) || bytes.starts_with(b"#!/");
     if is_essential || PROSE_EXTENSIONS.contains(&&*extension) {
         let level = if is_essential { Level::Error } else { Level::Warning };
-        let line = str::from_utf8(bytes).err().map(|error| line_at(bytes, error.valid_up_to()));
-        findings.push(Finding::new(level, "encoding", "not Unicode text; save it as UTF-8").at(path, line));
+        let (offset, cause) = match str::from_utf8(bytes) {
+            Ok(text) => (
+                text.find('\0').unwrap_or(0),
+                "has a NUL character, so it is not text; save it as UTF-8 with none",
+            ),
+            Err(error) => (error.valid_up_to(), "not Unicode text; save it as UTF-8"),
+        };
+        findings.push(Finding::new(level, "encoding", cause).at(path, Some(line_at(bytes, offset))));
     } else if !is_mostly_text(bytes) {
         return;
     }
     // One stray byte must not be a way to get the rest past these checks.
-    readable(path, &String::from_utf8_lossy(bytes), findings);
+    readable(path, &String::from_utf8_lossy(bytes).replace('\0', ""), findings);
 }
 
 /// Whether fewer than one byte in a hundred is a zero or is not UTF-8.
@@ -50,7 +56,7 @@ fn is_mostly_text(bytes: &[u8]) -> bool {
     let strays = bytes.utf8_chunks().flat_map(|chunk| {
         chunk.valid().bytes().filter(|&byte| byte == 0).chain(chunk.invalid().iter().copied())
     });
-    strays.into_iter().nth(bytes.len() / 100).is_none()
+    strays.take(bytes.len() / 100 + 1).count() <= bytes.len() / 100
 }
 
 /// Checks a short text that is not a file's content. `what` names it.

@@ -91,21 +91,43 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
 
 fn tokens(bytes: &[u8]) -> impl Iterator<Item = Secret> {
     long_words(bytes).flat_map(move |word| {
-        let starts = word.start..=word.end - SHORTEST;
-        starts.filter(|&at| starts_token(&bytes[..at])).filter_map(move |at| token_at(bytes, at))
+        let starts = (word.start..=word.end - SHORTEST).filter(|&at| may_be_prefix(bytes[at], bytes[at + 1]));
+        let prefixed = starts.filter(|&at| starts_token(&bytes[..at])).filter_map(|at| token_at(bytes, at));
+        prefixed.chain(aws_secret_in(bytes, word))
     })
+}
+
+/// Whether some prefix begins with these two ASCII bytes, which rules out nearly every place at once.
+fn may_be_prefix(first: u8, second: u8) -> bool {
+    static SECONDS: LazyLock<[u128; 128]> = LazyLock::new(|| {
+        let mut seconds = [0; 128];
+        for prefix in SHAPES.iter().flat_map(|shape| shape.prefixes).map(|prefix| prefix.as_bytes()) {
+            seconds[usize::from(prefix[0])] |= 1 << prefix[1];
+        }
+        seconds
+    });
+    SECONDS[usize::from(first)] >> second & 1 == 1
 }
 
 /// Runs of token characters that are long enough to hold one. Looking from the far end of each window lets
 /// most bytes of prose go unread.
 fn long_words(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    const EXTRA: &str = "_-./+";
+    const IN_WORD: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte.is_ascii() {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.' | b'/' | b'+');
+            byte += 1;
+        }
+        table
+    };
+    let is_gap = |&byte: &u8| !IN_WORD[usize::from(byte)];
     let mut start = 0;
     std::iter::from_fn(move || {
-        while let Some(gap) = bytes.get(start..start + SHORTEST)?.iter().rposition(|&b| !is_in(EXTRA, b)) {
+        while let Some(gap) = bytes.get(start..start + SHORTEST)?.iter().rposition(is_gap) {
             start += gap + 1;
         }
-        let word = start..start + leading(&bytes[start..], EXTRA, usize::MAX).len();
+        let word = start..bytes[start..].iter().position(is_gap).map_or(bytes.len(), |length| start + length);
         start = word.end;
         Some(word)
     })
@@ -119,22 +141,23 @@ fn starts_token(before: &[u8]) -> bool {
 
 fn token_at(bytes: &[u8], at: usize) -> Option<Secret> {
     let rest = &bytes[at..];
-    let prefixed = SHAPES.iter().find_map(|shape| {
-        let prefix =
-            shape.prefixes.iter().find(|p| p.as_bytes()[0] == rest[0] && rest.starts_with(p.as_bytes()))?;
+    SHAPES.iter().find_map(|shape| {
+        let prefix = shape.prefixes.iter().find(|p| rest.starts_with(p.as_bytes()))?;
         let value = leading(&rest[prefix.len()..], shape.extra, shape.length.end);
         // A full stop after a token ends the sentence.
         let value = value.strip_suffix(b".").unwrap_or(value);
         (shape.length.contains(&value.len()) && looks_random(value))
             .then(|| Secret { kind: shape.kind, range: at..at + prefix.len() + value.len() })
-    });
-    prefixed.or_else(|| aws_secret_at(bytes, at))
+    })
 }
 
 /// These have no prefix, so they are known by the name that they are assigned to.
-fn aws_secret_at(bytes: &[u8], at: usize) -> Option<Secret> {
+fn aws_secret_in(bytes: &[u8], word: Range<usize>) -> Option<Secret> {
     const LENGTH: usize = 40;
-    let value = leading(&bytes[at..], "/+", LENGTH + 1);
+    if word.len() < LENGTH {
+        return None;
+    }
+    let (at, value) = (word.start, leading(&bytes[word], "/+", LENGTH + 1));
     let is_labelled = || {
         let mut label = bytes[at.saturating_sub(32)..at].to_ascii_lowercase();
         label.retain(u8::is_ascii_alphanumeric);
@@ -155,7 +178,9 @@ fn private_keys(bytes: &[u8]) -> impl Iterator<Item = Secret> {
         let block =
             &bytes[body..memmem::find(&bytes[body..], b"-----").map_or(bytes.len(), |end| body + end)];
 
-        let mut lines = long_words(block).filter(|line| line.len() >= 40);
+        let is_base64 =
+            |line: &[u8]| leading(line, "/+", line.len()) == line && line.iter().any(u8::is_ascii_uppercase);
+        let mut lines = long_words(block).filter(|line| line.len() >= 40 && is_base64(&block[line.clone()]));
         let first = lines.next().filter(|first| first.start < 256)?;
         let last = lines.last().unwrap_or(first.clone());
         // Keys begin with fixed headers full of zeros, so they do not look random.
@@ -179,15 +204,10 @@ fn url_passwords(bytes: &[u8]) -> impl Iterator<Item = Secret> {
     })
 }
 
-#[inline]
-fn is_in(extra: &str, byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || extra.bytes().any(|allowed| allowed == byte)
-}
-
 /// The letters, digits and `extra` characters that `bytes` begins with, up to `most`.
-#[inline]
 fn leading<'a>(bytes: &'a [u8], extra: &str, most: usize) -> &'a [u8] {
-    &bytes[..bytes.iter().take(most).take_while(|&&byte| is_in(extra, byte)).count()]
+    let is_allowed = |byte: &&u8| byte.is_ascii_alphanumeric() || extra.as_bytes().contains(byte);
+    &bytes[..bytes.iter().take(most).take_while(is_allowed).count()]
 }
 
 /// False for what people type in place of a secret: `xxxxxxxx`, `12345678`, `your-token-here`.

@@ -19,6 +19,9 @@ pub(super) fn line_at(bytes: &[u8], offset: usize) -> u32 {
 
 /// `text` cut to `chars` characters, with an ellipsis if any went.
 pub(super) fn shorten(text: &str, chars: usize) -> Cow<'_, str> {
+    if text.len() <= chars {
+        return text.into();
+    }
     let mut starts = text.char_indices().skip(chars - 1);
     match (starts.next(), starts.next()) {
         // Half of a secret would no longer be recognised and masked, so an ASCII word goes whole.
