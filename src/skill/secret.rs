@@ -142,7 +142,8 @@ fn starts_token(before: &[u8]) -> bool {
 fn token_at(bytes: &[u8], at: usize) -> Option<Secret> {
     let rest = &bytes[at..];
     SHAPES.iter().find_map(|shape| {
-        let prefix = shape.prefixes.iter().find(|p| rest.starts_with(p.as_bytes()))?;
+        let prefix =
+            shape.prefixes.iter().find(|prefix| rest.iter().take(prefix.len()).eq(prefix.as_bytes()))?;
         let value = leading(&rest[prefix.len()..], shape.extra, shape.length.end);
         // A full stop after a token ends the sentence.
         let value = value.strip_suffix(b".").unwrap_or(value);
