@@ -1,6 +1,17 @@
-//! Soul.
+//! Soul is the gate between an AI agent and its skills. Skills are folders in a git repository, and
+//! only the exact revision that a person signed reaches an agent.
+//!
+//! To serve skills in your own agent, open a [`Catalog`]. To review and change them, open a [`Registry`].
 
 mod error;
+mod git;
+mod home;
+pub mod registry;
+mod signer;
 pub mod skill;
+pub mod trust;
 
 pub use error::{At, Code, Error, Result};
+pub use home::{Home, Settings};
+pub use registry::{Catalog, Registry};
+pub use signer::{Signer, read_public_key};

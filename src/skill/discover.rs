@@ -19,12 +19,13 @@ const SKILL_FOLDERS: &[&str] = &["skills", "skills-candidates"];
 
 /// The skills at any depth under `root`, sorted. `root` may itself be a skill, its `SKILL.md`, or a loose file.
 ///
-/// A folder that cannot be read and a symlink to a skill are returned too, so that they are reported.
+/// A skill inside another is part of that one. A folder that cannot be read and a symlink to a skill are
+/// returned too, so that they are reported.
 pub fn discover(root: &Path) -> Result<Vec<PathBuf>> {
     if !fs::metadata(root).at(root)?.is_dir() {
         return skill_of_file(root).map(|skill| vec![skill]);
     }
-    let top = Folder { path: root.into(), in_skill: false, takes_loose: true };
+    let top = Folder { path: root.into(), takes_loose: true };
     let Found { mut skills, mut folders } = top.search().at(root)?;
     // Level by level, so that no depth of folders can exhaust the stack.
     while !folders.is_empty() {
@@ -82,7 +83,6 @@ fn is_repository_document(file_name: &OsStr) -> bool {
 
 struct Folder {
     path: PathBuf,
-    in_skill: bool,
     takes_loose: bool,
 }
 
@@ -99,17 +99,17 @@ impl Folder {
             let child = child?;
             children.push((child.file_name(), child.file_type()?));
         }
-        let is_skill = children.iter().any(|(name, kind)| !kind.is_dir() && marks_skill(name));
-        let in_skill = self.in_skill || is_skill;
+        if children.iter().any(|(name, kind)| !kind.is_dir() && marks_skill(name)) {
+            return Ok(Found { skills: vec![self.path.clone()], folders: Vec::new() });
+        }
 
-        let mut found =
-            Found { skills: Vec::from_iter(is_skill.then(|| self.path.clone())), folders: Vec::new() };
+        let mut found = Found::default();
         for (name, kind) in children.iter().filter(|(name, _)| !is_junk(name)) {
             let path = || self.path.join(name);
             if kind.is_dir() {
                 let takes_loose = SKILL_FOLDERS.iter().any(|folder| name == folder);
-                found.folders.push(Self { path: path(), in_skill, takes_loose });
-            } else if (self.takes_loose && !in_skill && is_loose(name) && !is_repository_document(name))
+                found.folders.push(Self { path: path(), takes_loose });
+            } else if (self.takes_loose && is_loose(name) && !is_repository_document(name))
                 || (kind.is_symlink() && leads_to_skill(&path()))
             {
                 found.skills.push(path());
@@ -118,12 +118,9 @@ impl Folder {
         Ok(found)
     }
 
-    /// A folder that cannot be searched may be a skill. Inside one, it is that skill's problem already.
+    /// A folder that cannot be searched may be a skill.
     fn search_or_report(&self) -> Found {
-        self.search().unwrap_or_else(|_| Found {
-            skills: Vec::from_iter((!self.in_skill).then(|| self.path.clone())),
-            folders: Vec::new(),
-        })
+        self.search().unwrap_or_else(|_| Found { skills: vec![self.path.clone()], folders: Vec::new() })
     }
 }
 

@@ -73,6 +73,19 @@ impl File {
 pub struct Files(Vec<File>);
 
 impl Files {
+    /// A skill that is compiled into the binary.
+    pub(crate) fn embedded(skill: &include_dir::Dir) -> Self {
+        let (mut files, mut folders) = (Vec::new(), vec![skill]);
+        while let Some(folder) = folders.pop() {
+            folders.extend(folder.dirs());
+            let below = |path: &std::path::Path| {
+                path.strip_prefix(skill.path()).unwrap_or(path).display().to_string()
+            };
+            files.extend(folder.files().map(|file| File::new(below(file.path()), file.contents())));
+        }
+        files.into_iter().collect()
+    }
+
     /// The file at exactly `path`.
     pub fn get(&self, path: &str) -> Option<&File> {
         self.position(path).ok().map(|index| &self.0[index])

@@ -148,7 +148,7 @@ fn discovery_finds_skills_at_any_depth_and_nothing_else() {
     symlink(at("b"), at("link")).unwrap();
     symlink(root.path(), at("loop")).unwrap();
 
-    let expected = [".claude/skills/a", "b", "b/inner", "link", "top.md", "x/skills/changelog.md"];
+    let expected = [".claude/skills/a", "b", "link", "top.md", "x/skills/changelog.md"];
     assert_eq!(discover(root.path()).unwrap(), expected.map(at));
     assert_eq!(discover(&at("b/skill.md")).unwrap(), [at("b")]);
     assert_eq!(discover(&at("docs/a.md")).unwrap(), [at("docs/a.md")]);

@@ -1,0 +1,213 @@
+//! Reading and staging git objects, from any thread. Bytes pass through with no conversion.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use git2::{ObjectType, Odb, OdbLookupFlags};
+
+use super::{Id, Node, Tree, store, tree};
+use crate::{
+    Code, Error, Result,
+    skill::{self, File, Files, limits},
+};
+
+/// New nodes by path; `None` deletes.
+pub type Edits = BTreeMap<String, Option<Node>>;
+
+/// Staged objects go to disk early past this size, so that a large import needs no more memory.
+const STAGE_BYTES: usize = 32 << 20;
+/// Trees smaller than this are cheaper to read again than to keep.
+const LARGE_TREE: usize = 16;
+/// How many entries the kept trees may have in all.
+const KEPT_ENTRIES: usize = 1 << 19;
+
+/// A repository's objects, plus those that are staged for its next commit.
+pub struct Objects {
+    git_dir: PathBuf,
+    odb: Odb<'static>,
+    staged: Mutex<(usize, store::Batch)>,
+    trees: Mutex<(usize, HashMap<Id, Arc<Tree>>)>,
+}
+
+impl Objects {
+    pub(super) fn open(git_dir: &Path, common_dir: &Path) -> Result<Self> {
+        let odb = Odb::new()?;
+        odb.add_disk_alternate(&common_dir.join("objects").to_string_lossy())?;
+        Ok(Self { git_dir: git_dir.into(), odb, staged: Mutex::default(), trees: Mutex::default() })
+    }
+
+    fn read(&self, id: Id, kind: ObjectType, max: usize) -> Result<Vec<u8>> {
+        if let Some((_, bytes)) = lock(&self.staged).1.get(&id) {
+            return Ok(bytes.clone());
+        }
+        match self.odb.read_header(id.0)? {
+            (_, found) if found != kind => Err(Error::new(Code::Git, format!("object {id} is not a {kind}"))),
+            (size, _) if size > max => {
+                Err(Error::new(Code::Limit, format!("object {id} is over {max} bytes")))
+            }
+            _ => Ok(self.odb.read(id.0)?.data().to_vec()),
+        }
+    }
+
+    /// A file's bytes, refused unread if there are more than `max`.
+    pub fn blob(&self, id: Id, max: usize) -> Result<Vec<u8>> {
+        self.read(id, ObjectType::Blob, max)
+    }
+
+    /// A folder's entries. No folder reads as an empty one.
+    pub fn tree(&self, id: Option<Id>) -> Result<Arc<Tree>> {
+        let Some(id) = id else { return Ok(Arc::default()) };
+        if let Some(tree) = lock(&self.trees).1.get(&id) {
+            return Ok(tree.clone());
+        }
+        let tree = Tree::parse(&self.read(id, ObjectType::Tree, limits::BYTES as usize)?);
+        Ok(self.keep(id, tree.ok_or_else(|| Error::new(Code::Git, format!("tree {id} is malformed")))?))
+    }
+
+    fn keep(&self, id: Id, tree: Tree) -> Arc<Tree> {
+        let tree = Arc::new(tree);
+        if tree.0.len() >= LARGE_TREE {
+            let mut kept = lock(&self.trees);
+            if kept.0 > KEPT_ENTRIES {
+                *kept = Default::default();
+            }
+            kept.0 += tree.0.len();
+            kept.1.insert(id, tree.clone());
+        }
+        tree
+    }
+
+    /// What is at `path` below `root`.
+    pub fn find(&self, root: Option<Id>, path: &str) -> Result<Option<Node>> {
+        let mut node = root.map(Node::folder);
+        for name in path.split('/').filter(|name| !name.is_empty()) {
+            node = self.tree(node.and_then(Node::as_folder))?.get(name);
+        }
+        Ok(node)
+    }
+
+    /// The folder at `path`, if it is one.
+    pub fn folder(&self, root: Option<Id>, path: &str) -> Result<Option<Id>> {
+        Ok(self.find(root, path)?.and_then(Node::as_folder))
+    }
+
+    /// The bytes at `path`, if it is a regular file.
+    pub fn file(&self, root: Option<Id>, path: &str, max: usize) -> Result<Option<Vec<u8>>> {
+        self.find(root, path)?.filter(|node| node.is_file()).map(|node| self.blob(node.id, max)).transpose()
+    }
+
+    /// Everything but folders at or below `node`, by path. A lone file has the empty path.
+    ///
+    /// Trees can name one subtree many times over, so the walk stops at a skill's limits.
+    pub fn leaves(&self, node: Node) -> Result<BTreeMap<String, Node>> {
+        let (mut leaves, mut stack, mut steps) = (BTreeMap::new(), vec![(String::new(), node)], 0);
+        while let Some((path, node)) = stack.pop() {
+            steps += 1;
+            // One more than the limit leaves room for a candidate's notes.
+            if leaves.len() > limits::FILES + 1 || steps > (limits::FILES + 1) * (limits::DEPTH + 1) {
+                return Err(Error::new(Code::Limit, format!("a folder has over {} files", limits::FILES)));
+            }
+            let Some(folder) = node.as_folder() else {
+                leaves.insert(path, node);
+                continue;
+            };
+            for (name, child) in self.tree(Some(folder))?.entries() {
+                let child_path = if path.is_empty() { name } else { format!("{path}/{name}") };
+                skill::check_path(&child_path)
+                    .map_err(|why| Error::new(Code::Git, format!("{child_path}: {why}")))?;
+                stack.push((child_path, child));
+            }
+        }
+        Ok(leaves)
+    }
+
+    /// Reads a skill: a folder, or a loose file as its `SKILL.md`.
+    pub fn files(&self, node: Node) -> Result<Files> {
+        let mut room = limits::BYTES as usize;
+        let read = |(path, node): (String, Node)| {
+            if !node.is_file() {
+                return Err(Error::new(Code::Git, format!("{path} is not a regular file")));
+            }
+            let bytes = self.blob(node.id, room)?;
+            room = room.saturating_sub(bytes.len());
+            let path = if path.is_empty() { "SKILL.md".into() } else { path };
+            Ok(File { path, executable: node.is_executable(), bytes })
+        };
+        self.leaves(node)?.into_iter().map(read).collect()
+    }
+
+    pub(super) fn put(&self, kind: ObjectType, bytes: &[u8]) -> Id {
+        let id = Id::of(kind, bytes);
+        if !self.odb.exists_ext(id.0, OdbLookupFlags::NO_REFRESH) {
+            let mut staged = lock(&self.staged);
+            staged.0 += bytes.len();
+            staged.1.insert(id, (kind, bytes.to_vec()));
+        }
+        id
+    }
+
+    /// Stages one file.
+    pub fn put_file(&self, bytes: &[u8], executable: bool) -> Node {
+        Node::file(self.put(ObjectType::Blob, bytes), executable)
+    }
+
+    /// Stages a folder.
+    pub fn put_folder(&self, files: &[File]) -> Result<Node> {
+        let id = tree::build(files, 0, &mut |kind, bytes| self.put(kind, bytes));
+        if lock(&self.staged).0 > STAGE_BYTES {
+            self.flush()?;
+        }
+        Ok(Node::folder(id))
+    }
+
+    /// Stages `root` with `edits` applied. Only the trees on the way to an edit are read.
+    pub fn edit(&self, root: Option<Id>, edits: &Edits) -> Result<Id> {
+        let edits: Vec<_> = edits.iter().map(|(path, node)| (path.as_str(), *node)).collect();
+        Ok(self.edit_below(root, &edits)?.unwrap_or_else(|| self.put(ObjectType::Tree, &[])))
+    }
+
+    fn edit_below(&self, root: Option<Id>, edits: &[(&str, Option<Node>)]) -> Result<Option<Id>> {
+        let mut tree = Arc::unwrap_or_clone(self.tree(root)?);
+        let mut set = |name: &str, node: Option<Node>| match node {
+            Some(node) => tree.0.insert(name.as_bytes().into(), node),
+            None => tree.0.remove(name.as_bytes()),
+        };
+        let mut deeper = BTreeMap::<&str, Vec<_>>::new();
+        for &(path, node) in edits {
+            match path.split_once('/') {
+                Some((name, rest)) => deeper.entry(name).or_default().push((rest, node)),
+                None => drop(set(path, node)),
+            }
+        }
+        for (name, edits) in deeper {
+            let old = set(name, None);
+            let new = self.edit_below(old.and_then(Node::as_folder), &edits)?.map(Node::folder);
+            // Deleting below a file deletes nothing.
+            set(name, new.or(old.filter(|old| old.as_folder().is_none())));
+        }
+        if tree.0.is_empty() {
+            return Ok(None);
+        }
+        let id = self.put(ObjectType::Tree, &tree.to_bytes());
+        self.keep(id, tree);
+        Ok(Some(id))
+    }
+
+    /// Writes the staged objects durably.
+    pub(super) fn flush(&self) -> Result<()> {
+        let mut staged = lock(&self.staged);
+        if !staged.1.is_empty() {
+            store::write(&self.git_dir, &staged.1)?;
+            *staged = Default::default();
+            self.odb.refresh()?;
+        }
+        Ok(())
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,207 @@
+//! Changing files in the working folder without losing a byte or writing through a link.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    fs,
+    io::{self, Write},
+    os::unix::fs::{PermissionsExt, symlink},
+    path::{Path, PathBuf},
+};
+
+use git2::ObjectType;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Id, Node, Objects, Repo};
+use crate::{
+    At, Code, Error, Result,
+    error::if_present,
+    skill::{self, Files, limits},
+};
+
+/// Makes one file or folder hold given content. Doing it twice is harmless.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Rewrite {
+    pub path: String,
+    /// None removes the path.
+    pub content: Option<Node>,
+    /// Committed content. A file with other bytes than these is quarantined, not deleted.
+    pub saved: Vec<Node>,
+    /// A folder to move here first, so that its junk (installed packages, say) comes along.
+    pub moved_from: Option<String>,
+}
+
+impl Rewrite {
+    pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
+        [self.path.as_str()].into_iter().chain(self.moved_from.as_deref())
+    }
+}
+
+/// Where bytes go that must leave the working folder and are in no commit.
+pub struct Quarantine(pub PathBuf);
+
+impl Quarantine {
+    fn take(&self, path: &Path, work_dir: &Path) -> io::Result<()> {
+        let below = path.strip_prefix(work_dir).unwrap_or(path);
+        fs::create_dir_all(&self.0)?;
+        fs::set_permissions(&self.0, fs::Permissions::from_mode(0o700))?;
+        let prefix = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S-").to_string();
+        let kept = tempfile::Builder::new().prefix(&prefix).tempdir_in(&self.0)?.keep().join(below);
+        fs::create_dir_all(kept.parent().unwrap_or(&kept))?;
+        relocate(path, &kept)?;
+        tracing::warn!("{} is in no commit, so it was moved to {}", below.display(), kept.display());
+        Ok(())
+    }
+}
+
+/// Moves a file or folder, across file systems if need be.
+fn relocate(from: &Path, to: &Path) -> io::Result<()> {
+    match fs::rename(from, to) {
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
+        done => return done,
+    }
+    let kind = fs::symlink_metadata(from)?.file_type();
+    if kind.is_dir() {
+        fs::create_dir(to)?;
+        for entry in fs::read_dir(from)? {
+            let name = entry?.file_name();
+            relocate(&from.join(&name), &to.join(&name))?;
+        }
+        return fs::remove_dir(from);
+    }
+    if kind.is_symlink() {
+        symlink(fs::read_link(from)?, to)?;
+    } else if kind.is_file() {
+        fs::copy(from, to)?;
+        fs::File::open(to)?.sync_all()?;
+    }
+    fs::remove_file(from)
+}
+
+impl Repo {
+    /// Refuses paths that lead through a symlink, which a repository could aim anywhere.
+    pub(super) fn ensure_no_links<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<()> {
+        let folders: BTreeSet<_> = paths.flat_map(|path| Path::new(path).ancestors().skip(1)).collect();
+        match folders.into_iter().find(|folder| self.work_dir.join(folder).is_symlink()) {
+            Some(link) => Err(Error::new(
+                Code::Io,
+                format!("{} is a symlink, and Soul never writes through one", link.display()),
+            )
+            .hint("replace it with a real folder")),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn rewrite_all(&self, rewrites: &[Rewrite], quarantine: &Quarantine) -> Result<()> {
+        let (objects, work_dir) = (&self.objects, self.work_dir.as_path());
+        for Rewrite { path, moved_from, .. } in rewrites {
+            if let Some(from) = moved_from
+                .as_ref()
+                .map(|from| work_dir.join(from))
+                .filter(|from| from.is_dir() && !from.is_symlink())
+            {
+                // This only saves work: if it fails, the folder is written and its source removed below.
+                let _ = fs::rename(from, work_dir.join(path));
+            }
+        }
+        // A removed folder may lie inside a written one, so removals go first.
+        let (removals, writes): (Vec<_>, Vec<_>) =
+            rewrites.iter().partition(|rewrite| rewrite.content.is_none());
+        [removals, writes].iter().try_for_each(|phase| {
+            phase.par_iter().try_for_each(|rewrite| {
+                let wanted =
+                    rewrite.content.map(|node| objects.leaves(node)).transpose()?.unwrap_or_default();
+                let place = Place {
+                    root: work_dir.join(&rewrite.path),
+                    work_dir,
+                    quarantine,
+                    saved: blobs(objects, &rewrite.saved),
+                };
+                place.rewrite(wanted, |_, id| objects.blob(id, limits::BYTES as usize))
+            })
+        })
+    }
+
+    /// Makes a folder hold `files`, which stay out of git.
+    pub fn write_uncommitted(&self, path: &str, files: &Files, quarantine: &Quarantine) -> Result<()> {
+        self.ensure_no_links([path].into_iter())?;
+        let (root, saved) = (self.work_dir.join(path), HashSet::new());
+        let wanted = files.iter().map(|file| (file.path.clone(), Node::of_file(file))).collect();
+        let bytes = |path: &str, _| Ok(files.get(path).map(|file| file.bytes.clone()).unwrap_or_default());
+        Place { root, work_dir: &self.work_dir, quarantine, saved }.rewrite(wanted, bytes)
+    }
+}
+
+/// The blobs in `nodes`. One that cannot be read vouches for nothing.
+fn blobs(objects: &Objects, nodes: &[Node]) -> HashSet<Id> {
+    nodes.iter().filter_map(|&node| objects.leaves(node).ok()).flatten().map(|(_, leaf)| leaf.id).collect()
+}
+
+/// One file or folder that is being rewritten.
+struct Place<'a> {
+    root: PathBuf,
+    work_dir: &'a Path,
+    quarantine: &'a Quarantine,
+    saved: HashSet<Id>,
+}
+
+impl Place<'_> {
+    fn rewrite(
+        &self,
+        mut wanted: BTreeMap<String, Node>,
+        bytes: impl Fn(&str, Id) -> Result<Vec<u8>>,
+    ) -> Result<()> {
+        let keep_junk = wanted.keys().any(|path| !path.is_empty());
+        self.clear(&self.root, &mut wanted, keep_junk).at(&self.root)?;
+        for (below, node) in wanted {
+            let path = if below.is_empty() { self.root.clone() } else { self.root.join(&below) };
+            write_file(&path, &bytes(&below, node.id)?, node.is_executable()).at(&path)?;
+        }
+        Ok(())
+    }
+
+    /// Makes way for `wanted`, and strikes from it the files that are already right.
+    fn clear(&self, path: &Path, wanted: &mut BTreeMap<String, Node>, keep_junk: bool) -> io::Result<()> {
+        let Some(stat) = if_present(fs::symlink_metadata(path))? else { return Ok(()) };
+        if stat.is_dir() {
+            for entry in fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()? {
+                match skill::is_junk(&entry.file_name()) {
+                    false => self.clear(&entry.path(), wanted, keep_junk)?,
+                    true if keep_junk => {}
+                    true => self.quarantine.take(&entry.path(), self.work_dir)?,
+                }
+            }
+            // It fails, rightly, on a folder that still holds something.
+            let _ = fs::remove_dir(path);
+            return Ok(());
+        }
+        let below = path.strip_prefix(&self.root).ok().and_then(Path::to_str).unwrap_or_default();
+        let found = if stat.is_file() && stat.len() <= limits::BYTES {
+            Some(Node::file(
+                Id::of(ObjectType::Blob, &fs::read(path)?),
+                stat.permissions().mode() & 0o100 != 0,
+            ))
+        } else {
+            None
+        };
+        match (found, wanted.get(below)) {
+            (Some(found), Some(&node)) if found == node => drop(wanted.remove(below)),
+            // Left for the rename that replaces it, so that the file is never missing.
+            (Some(found), Some(node)) if found.id == node.id || self.saved.contains(&found.id) => {}
+            (Some(found), None) if self.saved.contains(&found.id) => fs::remove_file(path)?,
+            _ => self.quarantine.take(path, self.work_dir)?,
+        }
+        Ok(())
+    }
+}
+
+/// Writes a file whole or not at all. The user's umask applies, as it does in git.
+fn write_file(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mode = fs::Permissions::from_mode(if executable { 0o777 } else { 0o666 });
+    let mut file = tempfile::Builder::new().prefix(".soul-tmp").permissions(mode).tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,144 @@
+//! What Soul keeps for one user, outside any repository: folders and settings.
+
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{At, Code, Error, Result, error::if_present, skill};
+
+/// One user's folders.
+#[derive(Clone, Debug)]
+pub struct Home {
+    /// Settings and keys.
+    pub config: PathBuf,
+    /// Trust, pins and the quarantine. These cannot be rebuilt.
+    pub state: PathBuf,
+    /// Anything here may be deleted at any time.
+    pub cache: PathBuf,
+    /// The default user-tier registry.
+    pub data: PathBuf,
+}
+
+/// `settings.yaml`: the only place that can name a path or a program for Soul to use.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// The approval key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<PathBuf>,
+    /// The user-tier registry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registry: Option<PathBuf>,
+    /// Keys that this release does not know, kept as they are.
+    #[serde(flatten)]
+    other: BTreeMap<String, serde_yaml::Value>,
+}
+
+impl Home {
+    /// Keeps everything under one folder.
+    pub fn at(folder: impl AsRef<Path>) -> Self {
+        let folder = std::path::absolute(&folder).unwrap_or_else(|_| folder.as_ref().into());
+        Self {
+            state: folder.join("state"),
+            cache: folder.join("cache"),
+            data: folder.clone(),
+            config: folder,
+        }
+    }
+
+    /// `SOUL_HOME` when it is set, else the XDG folders.
+    pub fn from_env() -> Result<Self> {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        if let Some(folder) = variable("SOUL_HOME") {
+            return Ok(Self::at(folder));
+        }
+        let home = env::home_dir()
+            .ok_or_else(|| Error::new(Code::Usage, "there is no home folder").hint("set SOUL_HOME"))?;
+        let xdg = |name, default| {
+            variable(name).filter(|it| it.is_absolute()).unwrap_or(home.join(default)).join("soul")
+        };
+        Ok(Self {
+            config: xdg("XDG_CONFIG_HOME", ".config"),
+            state: xdg("XDG_STATE_HOME", ".local/state"),
+            cache: xdg("XDG_CACHE_HOME", ".cache"),
+            data: xdg("XDG_DATA_HOME", ".local/share"),
+        })
+    }
+
+    /// Where the settings are.
+    pub fn settings_path(&self) -> PathBuf {
+        self.config.join("settings.yaml")
+    }
+
+    /// The user's settings, or the defaults.
+    pub fn settings(&self) -> Result<Settings> {
+        Ok(read_yaml(&self.settings_path())?.unwrap_or_default())
+    }
+
+    /// Changes the settings, one process at a time.
+    pub fn update_settings<T>(&self, change: impl FnOnce(&mut Settings) -> Result<T>) -> Result<T> {
+        let folder =
+            fs::create_dir_all(&self.config).and_then(|()| fs::File::open(&self.config)).at(&self.config)?;
+        folder.lock().at(&self.config)?;
+        let mut settings = self.settings()?;
+        let outcome = change(&mut settings)?;
+        // Settings are often a link into a dotfiles repository.
+        let path = fs::canonicalize(self.settings_path()).unwrap_or_else(|_| self.settings_path());
+        write_yaml(&path, &settings).map(|()| outcome)
+    }
+
+    /// Where the user-tier registry is, or would be.
+    pub fn user_registry(&self) -> Result<PathBuf> {
+        Ok(self.settings()?.registry.map_or_else(|| self.data.join("registry"), |path| self.expand(&path)))
+    }
+
+    /// A path from the settings: `~` is the home folder, and a relative path starts beside the file.
+    pub fn expand(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.config.join(path),
+        }
+    }
+}
+
+/// The version of every YAML file that Soul stores, other than policies and notes.
+const VERSION: u64 = 1;
+const MAX_YAML_BYTES: usize = 1 << 20;
+
+/// Reads a versioned YAML mapping. A file with no `version`, as people write them, is version 1.
+pub(crate) fn parse_yaml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    let mut mapping =
+        skill::from_yaml::<Option<serde_yaml::Mapping>>(bytes, MAX_YAML_BYTES)?.unwrap_or_default();
+    match mapping.shift_remove("version") {
+        Some(version) if version != VERSION => Err("its format needs another release of Soul".into()),
+        _ => serde_yaml::from_value(mapping.into()).map_err(|error| error.to_string()),
+    }
+}
+
+pub(crate) fn to_yaml(value: &impl Serialize) -> Result<String> {
+    let body = serde_yaml::to_string(value).map_err(|error| Error::new(Code::Usage, error.to_string()))?;
+    Ok(format!("version: {VERSION}\n{}", body.trim_start_matches("{}\n")))
+}
+
+pub(crate) fn read_yaml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let damaged = |why: &str| Error::new(Code::Format, format!("{}: {why}", path.display()));
+    let Some(stat) = if_present(fs::metadata(path)).at(path)? else { return Ok(None) };
+    if !stat.is_file() || stat.len() > MAX_YAML_BYTES as u64 {
+        return Err(damaged("it must be a file of at most 1 MiB"));
+    }
+    parse_yaml(&fs::read(path).at(path)?).map(Some).map_err(|why| damaged(&why))
+}
+
+/// Replaces a file durably, whole or not at all.
+pub(crate) fn write_yaml(path: &Path, value: &impl Serialize) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let mut file =
+        fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder)).at(folder)?;
+    file.write_all(to_yaml(value)?.as_bytes()).and_then(|()| file.as_file().sync_all()).at(path)?;
+    file.persist(path).map(drop).at(path)
+}

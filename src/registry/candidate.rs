@@ -1,0 +1,225 @@
+//! A skill that waits for review, and what the registry adds to its findings.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{Area, Spot, probe::Glance, signed::Signed, standing::Standing};
+use crate::{
+    Code, Error, Result,
+    git::Node,
+    skill::{Digest, Finding, Kind, Level, Listing, Name, Notes, Provenance, Report, Snapshot, State},
+};
+
+/// One revision of a skill that is not live.
+#[derive(Clone, Debug, Serialize)]
+pub struct Candidate {
+    /// What commands call it: its folder's name.
+    pub id: String,
+    /// The name that it would go live under.
+    pub name: Name,
+    /// Playbook or script.
+    pub kind: Kind,
+    /// What it says it does.
+    pub description: String,
+    /// Who wrote it.
+    pub provenance: Provenance,
+    /// Where it was imported from.
+    pub origin: Option<String>,
+    /// The skill that it would replace.
+    pub refines: Option<Name>,
+    /// What an approval would sign.
+    pub digest: Digest,
+    /// The toolsets without which it would not be offered.
+    pub requires_toolsets: Vec<String>,
+    /// The tools that it asks to use unprompted.
+    pub allowed_tools: Vec<String>,
+    /// Whether it can be approved.
+    pub state: State,
+    /// What a reviewer should know, worst first.
+    pub findings: Vec<Finding>,
+    /// Whether the revision that it started from is no longer the live one.
+    pub stale: bool,
+    /// Who has signed exactly this.
+    pub signed_by: Vec<Name>,
+    /// Who else may, once somebody has.
+    pub may_sign: Vec<Name>,
+    /// Where its bytes are on disk.
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    /// The path under `skills/` that holds the same bytes, if it stands for an edit there.
+    pub mirrors: Option<String>,
+    #[serde(skip)]
+    pub(super) place: Place,
+}
+
+/// How a candidate lies on disk, and what recording it would write.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Place {
+    /// Its entry in `skills-candidates/`. That may not exist yet, or hold an older copy.
+    pub entry: String,
+    pub notes: Notes,
+    /// Whether `notes` differ from the file on disk.
+    pub renoted: bool,
+    /// Whether its bytes are still to be copied from `skills/` into its entry.
+    pub uncopied: bool,
+    /// None for a skill that is in no registry.
+    pub glance: Option<Glance>,
+    /// The notes file in the folder that it mirrors.
+    pub source_notes: Option<Node>,
+}
+
+fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+impl Candidate {
+    /// A checked skill, before any registry has had its say.
+    pub fn new(id: String, path: PathBuf, report: Report) -> Self {
+        let Report { name, refines, provenance, notes, digest, meta, findings } = report;
+        Self {
+            id,
+            name,
+            kind: meta.kind,
+            description: meta.description,
+            provenance,
+            origin: notes.origin.as_deref().map(|origin| crate::skill::mask_secrets(origin).into()),
+            refines,
+            digest,
+            requires_toolsets: meta.requires_toolsets,
+            allowed_tools: meta.allowed_tools,
+            state: State::of(&findings),
+            findings,
+            stale: false,
+            signed_by: Vec::new(),
+            may_sign: Vec::new(),
+            path,
+            mirrors: None,
+            place: Place { notes, ..Place::default() },
+        }
+    }
+
+    /// The codes of its holds, each of which an approval must allow.
+    pub fn holds(&self) -> Vec<String> {
+        let holds = self.findings.iter().filter(|finding| finding.level == Level::Hold);
+        holds
+            .map(|finding| finding.code.clone())
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
+    }
+
+    /// Its id as one word of a shell command.
+    pub fn word(&self) -> String {
+        let id = if self.id.starts_with('-') { &self.name } else { self.id.as_str() };
+        shlex::try_quote(id).map_or_else(|_| self.name.to_string(), String::from)
+    }
+
+    /// Reads its files, provided that they are still the ones that were checked.
+    pub fn read(&self) -> Result<Snapshot> {
+        let snapshot = Listing::of(&self.path).map(|listing| listing.read());
+        snapshot.filter(|snapshot| snapshot.files.digest() == self.digest).ok_or_else(|| self.superseded())
+    }
+
+    pub(super) fn superseded(&self) -> Error {
+        Error::new(Code::Superseded, format!("`{}` changed after you reviewed it", self.id))
+            .hint(format!("see the new revision with `soul diff {}`", self.word()))
+    }
+
+    /// Whether it may enter git unasked: it was read in full, and holds no secret.
+    pub fn is_recordable(&self) -> bool {
+        self.is_whole() && !self.findings.iter().any(|finding| finding.code == "secret")
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.place.glance.is_some_and(|glance| glance.digest.is_some())
+    }
+
+    /// The places to look at again in order to find it.
+    pub(super) fn spots(&self) -> impl Iterator<Item = Spot> {
+        let source =
+            self.mirrors.as_deref().or(self.place.notes.mirror.as_ref().map(|mirror| mirror.of.as_str()));
+        let in_skills =
+            source.and_then(|path| path.split('/').next()).into_iter().chain([self.name.as_str()]);
+        in_skills
+            .map(|entry| Spot::new(Area::Skills, entry))
+            .chain([Spot::new(Area::Candidates, &self.place.entry)])
+    }
+
+    pub(super) fn add(&mut self, level: Level, code: &str, message: String) {
+        let place = self.findings.partition_point(|finding| finding.level >= level);
+        self.findings.insert(place, Finding::new(level, code, message));
+        self.state = State::of(&self.findings);
+    }
+
+    /// Sets it against the skill of its name, if the registry has one.
+    pub(super) fn assess(&mut self, signed: &Signed, standing: Option<&Standing>) -> Result<()> {
+        let history = signed.history(&self.name)?;
+        let (name, word) = (self.name.clone(), self.word());
+        let live = standing.filter(|standing| standing.trouble.is_none());
+        match (&self.refines, self.place.notes.base) {
+            (None, _) if live.is_some() => {
+                let how = format!(
+                    "to change that skill, add `refines: {name}` to the frontmatter; else rename this one"
+                );
+                self.add(Level::Error, "name-taken", format!("`{name}` is live: {how}"));
+            }
+            (Some(_), Some(base)) => {
+                // After a rollback, work may rightly build on either the branch's revision or the pinned one.
+                let pinned = history
+                    .as_ref()
+                    .filter(|_| standing.is_some())
+                    .and_then(|(it, _)| it.change(it.pin()?)?.digest);
+                self.stale = ![standing.and_then(|standing| standing.digest), pinned].contains(&Some(base));
+                if self.stale {
+                    let how = format!("`soul rebase {word}` merges it with what is live now");
+                    self.add(
+                        Level::Error,
+                        "stale-base",
+                        format!("it builds on a revision of `{name}` that is no longer live: {how}"),
+                    );
+                }
+            }
+            (Some(_), None) if standing.is_none() => {
+                self.add(
+                    Level::Warning,
+                    "refines-nothing",
+                    format!("this registry has no `{name}`, so it would be a new skill"),
+                );
+            }
+            _ => {}
+        }
+        if let Some(live) = live.filter(|_| self.refines.is_some()) {
+            let added: Vec<_> = self
+                .allowed_tools
+                .iter()
+                .filter(|tool| !live.meta.allowed_tools.contains(tool))
+                .cloned()
+                .collect();
+            if !added.is_empty() {
+                self.add(
+                    Level::Warning,
+                    "wider-tools",
+                    format!("it asks for more tools than the live revision: {}", added.join(", ")),
+                );
+            }
+        }
+
+        let Some(((ledger, current), chain)) = history.zip(signed.government()?.chain.as_ref()) else {
+            return Ok(());
+        };
+        if let Some((id, _)) =
+            ledger.pending(current).into_iter().find(|(_, change)| change.digest == Some(self.digest))
+        {
+            let policy = chain.current();
+            let signers = ledger.signers(id, policy);
+            if (1..policy.threshold).contains(&signers.len()) {
+                self.may_sign =
+                    policy.people.keys().filter(|person| !signers.contains(*person)).cloned().collect();
+                self.state = if self.state == State::Blocked { State::Blocked } else { State::Awaiting };
+            }
+            self.signed_by = signers.into_iter().collect();
+        }
+        Ok(())
+    }
+}

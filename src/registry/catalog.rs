@@ -1,0 +1,247 @@
+//! The verified catalog: the only way to a skill's content for any front, or any embedding agent.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use serde::Serialize;
+
+use super::{
+    Registry,
+    layout::Pause,
+    signed::Signed,
+    standing::{Standing, read_signed},
+    trusting::untrusted,
+};
+use crate::{
+    Code, Error, Home, Result,
+    skill::{Digest, Files, Kind, Meta, Name, Provenance},
+    trust::RegistryId,
+};
+
+/// A read-only view of what is signed on a registry's trusted branch.
+///
+/// Every call answers from the branch as it is at that moment, and none writes to the repository.
+///
+/// ```no_run
+/// # fn main() -> soul::Result<()> {
+/// let id = std::env::var("REGISTRY_ID").unwrap_or_default().parse()?;
+/// let catalog = soul::Catalog::open("/srv/skills", id, "/var/lib/my-agent/soul")?;
+/// for entry in catalog.entries()?.iter().filter(|entry| entry.is_live()) {
+///     println!("{}: {}", entry.name, entry.description);
+/// }
+/// let deploy = catalog.get("deploy")?;
+/// println!("{} files", deploy.files().len());
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    root: PathBuf,
+    home: Home,
+    tier: Tier,
+}
+
+/// Where a skill comes from. A higher tier's skill shadows a lower one's of the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Tier {
+    /// A registry other than the user's own, usually the one that holds the working folder.
+    Project,
+    /// The user's own registry.
+    User,
+}
+
+/// Whether agents get a skill, and if not, what kind of reason there is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Availability {
+    /// Agents get it.
+    Live,
+    /// A person has paused it.
+    Disabled,
+    /// Its record has paused it.
+    Retired,
+    /// Its approval does not hold.
+    Unverified,
+}
+
+/// One line of the catalog. An unverified skill's text is not signed, so its entry has none.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Entry {
+    /// The name that agents ask for.
+    pub name: Name,
+    /// Playbook or script.
+    pub kind: Kind,
+    /// Where it comes from.
+    pub tier: Tier,
+    /// What it does.
+    pub description: String,
+    /// When to reach for it.
+    pub when_to_use: Option<String>,
+    /// The toolsets without which it is not offered.
+    pub requires_toolsets: Vec<String>,
+    /// How many approvals lead to this one, itself included.
+    pub revision: usize,
+    /// The digest that was signed.
+    pub digest: Option<Digest>,
+    /// Who wrote it. This is unsigned, and permits nothing.
+    pub provenance: Provenance,
+    /// Where it was imported from. This is unsigned too.
+    pub origin: Option<String>,
+    /// Whether agents get it.
+    pub state: Availability,
+    /// Why not.
+    pub reason: Option<String>,
+}
+
+impl Entry {
+    /// Whether agents get this skill.
+    pub fn is_live(&self) -> bool {
+        self.state == Availability::Live
+    }
+}
+
+/// A live skill. Only the catalog can make one, from bytes that it has just hashed.
+#[derive(Clone, Debug)]
+pub struct Skill {
+    entry: Entry,
+    meta: Meta,
+    files: Files,
+}
+
+impl Skill {
+    /// Its line in the catalog.
+    pub fn entry(&self) -> &Entry {
+        &self.entry
+    }
+
+    /// Its frontmatter, as Soul reads it.
+    pub fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    /// The signed bytes.
+    pub fn files(&self) -> &Files {
+        &self.files
+    }
+}
+
+impl Registry {
+    /// What this registry serves.
+    pub fn catalog(&self) -> Result<Catalog> {
+        let is_users = self.home.user_registry()?.canonicalize().is_ok_and(|root| root == self.root);
+        Ok(Catalog {
+            root: self.root.clone(),
+            home: self.home.clone(),
+            tier: if is_users { Tier::User } else { Tier::Project },
+        })
+    }
+}
+
+impl Catalog {
+    /// Opens the checkout at `path`, which must be the registry `id`.
+    ///
+    /// Pins and caches go in the folder `state`: keep it between runs, or rollbacks go unnoticed. The
+    /// branch that is checked out the first time is the one followed from then on.
+    pub fn open(path: impl AsRef<Path>, id: RegistryId, state: impl AsRef<Path>) -> Result<Self> {
+        let registry = Registry::open_read_only(path.as_ref(), &Home::at(state))?;
+        if registry.trust_record()?.is_none_or(|trust| trust.registry != Some(id)) {
+            registry.trust(id, None)?;
+        }
+        registry.catalog()
+    }
+
+    /// The registry's folder.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub(super) fn registry(&self) -> Result<Registry> {
+        Registry::open_read_only(&self.root, &self.home)
+    }
+
+    /// Every skill by name, live or not.
+    pub fn entries(&self) -> Result<Vec<Entry>> {
+        self.entries_of(&self.registry()?.served()?)
+    }
+
+    pub(super) fn entries_of(&self, served: &Signed) -> Result<Vec<Entry>> {
+        let disabled = served.pins.disabled()?;
+        let entry = |standing: Standing| {
+            let disabled_here = disabled.get(&standing.name);
+            self.entry(served, standing, disabled_here)
+        };
+        Ok(served.standings()?.into_iter().map(entry).collect())
+    }
+
+    /// The signed bytes of a live skill. For any other, the error says why not and what to do.
+    pub fn get(&self, name: &str) -> Result<Skill> {
+        let registry = self.registry()?;
+        let served = registry.served()?;
+        let standing = served.require(name)?;
+        let entry = self.entry(&served, standing.clone(), served.pins.disabled()?.get(name));
+        let refuse = |code, hint: String| {
+            let reason = entry.reason.as_deref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            Err(Error::new(code, format!("`{name}` is {}{reason}", entry.state)).hint(hint))
+        };
+        match (entry.state, standing.bytes.zip(standing.digest)) {
+            (Availability::Live, Some((node, digest))) => {
+                Ok(Skill { files: read_signed(served.objects(), node, digest)?, meta: standing.meta, entry })
+            }
+            (Availability::Disabled, _) => {
+                refuse(Code::Inactive, format!("`soul enable {name}` brings it back"))
+            }
+            (Availability::Retired, _) => {
+                refuse(Code::Inactive, format!("`soul restore {name}` brings it back"))
+            }
+            _ if !served.trusted => Err(untrusted(served.id)),
+            _ => refuse(Code::Unverified, standing.remedy()),
+        }
+    }
+
+    fn entry(&self, served: &Signed, standing: Standing, disabled_here: Option<&String>) -> Entry {
+        let Standing { name, revision, digest, trouble, meta, provenance, origin, inactive, .. } = standing;
+        let (state, reason) = match (trouble, inactive, disabled_here) {
+            _ if !served.served => {
+                (Availability::Unverified, "this machine does not trust this registry".into())
+            }
+            (Some(trouble), ..) => (Availability::Unverified, trouble.to_string()),
+            (_, Some(it), _) if it.state == Pause::Retired => (Availability::Retired, it.reason),
+            (_, Some(it), _) => (Availability::Disabled, it.reason),
+            (.., Some(reason)) if reason.is_empty() => (Availability::Disabled, "on this machine".into()),
+            (.., Some(reason)) => (Availability::Disabled, format!("{reason} (on this machine)")),
+            (None, None, None) => (Availability::Live, String::new()),
+        };
+        let Meta { kind, description, when_to_use, requires_toolsets, .. } =
+            if state == Availability::Unverified { Meta::default() } else { meta };
+        let (tier, reason) = (self.tier, Some(reason).filter(|reason| !reason.is_empty()));
+        Entry {
+            name,
+            kind,
+            tier,
+            description,
+            when_to_use,
+            requires_toolsets,
+            revision,
+            digest,
+            provenance,
+            origin,
+            state,
+            reason,
+        }
+    }
+}
+
+impl fmt::Display for Tier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Availability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

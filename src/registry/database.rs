@@ -1,0 +1,134 @@
+//! Opening the SQLite files that hold pins and caches, which many processes use at once.
+
+use std::{fs, path::Path, time::Duration};
+
+use rusqlite::{
+    Connection, ErrorCode, ToSql, Transaction, TransactionBehavior,
+    types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef},
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    At, Code, Error, Result,
+    skill::{Digest, Name},
+};
+
+/// The format of every stored database. A cache's name holds the release instead.
+const VERSION: u32 = 1;
+
+/// Opens a database that cannot be rebuilt, or with no path one that is forgotten on closing.
+pub fn open(path: Option<&Path>, schema: &str) -> Result<Connection> {
+    let Some(path) = path else { return prepare(Connection::open_in_memory()?, "OFF", schema) };
+    connect(path, "FULL", schema)
+        .map_err(|error| Error { message: format!("{}: {error}", path.display()), ..error })
+}
+
+/// Runs `work` on the cache `name`, and once more on an empty one if that fails.
+pub fn with_cache<T>(
+    folder: &Path,
+    name: &str,
+    schema: &str,
+    mut work: impl FnMut(Connection) -> Result<T>,
+) -> Result<T> {
+    let path = folder.join(format!("{name}-{}.db", env!("CARGO_PKG_VERSION")));
+    connect(&path, "OFF", schema).and_then(&mut work).or_else(|error| {
+        tracing::debug!("rebuilding {}: {error}", path.display());
+        let _ = fs::remove_file(&path);
+        work(open(None, schema)?)
+    })
+}
+
+fn connect(path: &Path, synchronous: &str, schema: &str) -> Result<Connection> {
+    if !path.exists() {
+        fs::create_dir_all(path.parent().unwrap_or(path)).at(path)?;
+    }
+    prepare(Connection::open(path)?, synchronous, schema)
+}
+
+fn prepare(database: Connection, synchronous: &str, schema: &str) -> Result<Connection> {
+    database.busy_timeout(Duration::from_secs(120))?;
+    database.pragma_update(None, "synchronous", synchronous)?;
+    let version = || database.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
+    if version()? == 0 {
+        let creating = write(&database)?;
+        if version()? == 0 {
+            database.execute_batch(schema)?;
+            database.pragma_update(None, "user_version", VERSION)?;
+        }
+        creating.commit()?;
+    }
+    match version()? {
+        VERSION => Ok(database),
+        other => Err(Error::new(Code::Format, format!("format {other} needs another release of Soul"))),
+    }
+}
+
+/// Starts a write, waiting for other writers now rather than failing halfway.
+pub fn write(database: &Connection) -> Result<Transaction<'_>> {
+    Ok(Transaction::new_unchecked(database, TransactionBehavior::Immediate)?)
+}
+
+/// Every row of a query, as tuples.
+pub fn rows<T, C>(database: &Connection, sql: &str, params: impl rusqlite::Params) -> Result<C>
+where
+    T: for<'a> TryFrom<&'a rusqlite::Row<'a>, Error = rusqlite::Error>,
+    C: FromIterator<T>,
+{
+    Ok(database.prepare_cached(sql)?.query_map(params, |row| row.try_into())?.collect::<Result<_, _>>()?)
+}
+
+/// The first column of every row of a query.
+pub fn column<T: FromSql>(database: &Connection, sql: &str, params: impl rusqlite::Params) -> Result<Vec<T>> {
+    Ok(database.prepare_cached(sql)?.query_map(params, |row| row.get(0))?.collect::<Result<_, _>>()?)
+}
+
+/// Runs a statement and says whether it changed a row.
+pub fn execute(database: &Connection, sql: &str, params: impl rusqlite::Params) -> Result<bool> {
+    Ok(database.prepare_cached(sql)?.execute(params)? > 0)
+}
+
+/// Any value in a compact encoding that may change between releases, and so is for caches only.
+pub struct Packed<T>(pub T);
+
+impl<T: Serialize> ToSql for Packed<T> {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        to.assign_transient_blob(
+            postcard::to_stdvec(&self.0)
+                .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?,
+        )
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Packed<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        postcard::from_bytes(value.as_blob()?).map(Self).map_err(FromSqlError::other)
+    }
+}
+
+macro_rules! stored_as_text {
+    ($($type:ty),*) => {$(
+        impl ToSql for $type {
+            fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+                to.assign_transient_text(self.to_string())
+            }
+        }
+
+        impl FromSql for $type {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                value.as_str()?.parse().map_err(FromSqlError::other)
+            }
+        }
+    )*};
+}
+stored_as_text!(Digest, Name);
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        let code = match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Code::Busy,
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => Code::Format,
+            Some(_) => Code::Io,
+        };
+        Self::new(code, error.to_string())
+    }
+}

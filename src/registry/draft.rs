@@ -1,0 +1,206 @@
+//! Putting skills in the queue: from a template, or from folders elsewhere on disk.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{
+    Action, Area, Candidate, Registry, Scope, Spot, layout, probe::Glance, survey::Survey,
+    transaction::Transaction,
+};
+use crate::{
+    At, Code, Error, Result,
+    git::{Node, Objects},
+    skill::{self, File, Files, Listing, MAIN_FILE, NOTES_FILE, Name, Notes, Provenance, Snapshot},
+};
+
+/// What an import did.
+#[derive(Debug, Default, Serialize)]
+pub struct Added {
+    /// The new candidates.
+    pub added: Vec<Candidate>,
+    /// The skills that were found and not copied.
+    pub skipped: Vec<Skipped>,
+}
+
+/// A skill that an import left where it is.
+#[derive(Debug, Serialize)]
+pub struct Skipped {
+    /// Where it is.
+    pub path: String,
+    /// Why. The code is `exists` if the registry already has these very bytes.
+    pub reason: Error,
+}
+
+/// A skill on its way in: checked, and staged unless it must stay out of git.
+pub struct Arrival {
+    candidate: Candidate,
+    content: Content,
+}
+
+enum Content {
+    Staged(Node),
+    Withheld(Files),
+}
+
+impl Arrival {
+    /// `stem` is the name to fall back on.
+    pub fn new(objects: &Objects, files: Files, notes: &Notes, stem: &str) -> Result<Self> {
+        let snapshot = Snapshot { notes: Some(notes.to_bytes()), ..files.into() };
+        let report = skill::inspect(&snapshot, stem);
+        let mut candidate = Candidate::new(report.name.to_string(), PathBuf::new(), report);
+        let files: Files =
+            snapshot.files.into_iter().chain(snapshot.notes.map(|it| File::new(NOTES_FILE, it))).collect();
+        let holds_secret = candidate.findings.iter().any(|finding| finding.code == "secret");
+        let node = if holds_secret { Node::of_folder(&files) } else { objects.put_folder(&files)? };
+        candidate.place.glance = Some(Glance { digest: Some(candidate.digest), node, notes: None });
+        Ok(Self {
+            candidate,
+            content: if holds_secret { Content::Withheld(files) } else { Content::Staged(node) },
+        })
+    }
+}
+
+impl Registry {
+    /// Starts a playbook from the template.
+    pub fn create(&self, name: &str, description: Option<&str>) -> Result<Candidate> {
+        let name = Name::slug(name).ok_or_else(|| {
+            Error::new(Code::Usage, format!("`{name}` has no letter or digit to make a name of"))
+        })?;
+        let description = description.unwrap_or("Say what this skill does, and when an agent should use it.");
+        let frontmatter = serde_yaml::Mapping::from_iter([
+            ("name".into(), name.as_str().into()),
+            ("description".into(), description.into()),
+        ]);
+        let frontmatter = serde_yaml::to_string(&frontmatter).expect("text is plain data");
+        let text = format!("---\n{frontmatter}---\n\n# {name}\n\n{}", include_str!("template.md"));
+        let notes = Notes { provenance: Some(Provenance::Owner), ..Notes::default() };
+
+        let (mut added, _) = self.transact(|transaction| {
+            let scope = Scope::of([Spot::new(Area::Skills, &name)]).with(Area::Candidates);
+            let survey = Survey::take(transaction.signed, &scope)?;
+            if let Some(other) = survey.found.values().find(|it| it.name == name || it.id == *name) {
+                let hint = format!("go on with it in {}", other.path.display());
+                return Err(Error::new(Code::Exists, format!("`{name}` is already a candidate")).hint(hint));
+            }
+            if survey.standing(&name)?.is_some_and(|standing| standing.trouble.is_none()) {
+                let hint = format!(
+                    "edit {}; the edit becomes a candidate",
+                    self.root.join(layout::skill(&name)).display()
+                );
+                return Err(Error::new(Code::Exists, format!("`{name}` is live")).hint(hint));
+            }
+            let files = [File::new(MAIN_FILE, text.as_str())].into_iter().collect();
+            let added =
+                transaction.enqueue(&survey, &[Arrival::new(&self.repo.objects, files, &notes, &name)?])?;
+            transaction.commit("").map(|()| added)
+        })?;
+        Ok(added.remove(0))
+    }
+
+    /// Copies every skill at or under `source` into the queue. `progress` hears how many of how many are read.
+    pub fn add(&self, source: &Path, progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Added> {
+        let source = source.canonicalize().at(source)?;
+        let mut paths = skill::discover(&source)?;
+        paths.retain(|path| !Area::ALL.iter().any(|area| path.starts_with(self.root.join(area.folder()))));
+        if paths.is_empty() {
+            return Err(Error::new(
+                Code::NotFound,
+                format!("there is no skill to add at {}", source.display()),
+            )
+            .hint("a skill is a folder with a SKILL.md, outside this registry's own two folders"));
+        }
+        let (objects, done) = (&self.repo.objects, std::sync::atomic::AtomicUsize::new(1));
+        let read = |path: &PathBuf| {
+            let arrival = read_source(objects, &source, path);
+            progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed), paths.len());
+            arrival
+        };
+        let (mut arrivals, mut unread) = (Vec::new(), Vec::new());
+        for (path, arrival) in paths.iter().zip(paths.par_iter().map(read).collect::<Vec<_>>()) {
+            match arrival {
+                Ok(arrival) => arrivals.push((path, arrival)),
+                Err(reason) if reason.code == Code::Blocked => {
+                    unread.push(Skipped { path: path.display().to_string(), reason })
+                }
+                Err(error) => return Err(error),
+            }
+        }
+
+        let scope = Scope::of(arrivals.iter().map(|(_, it)| Spot::new(Area::Skills, &it.candidate.name)))
+            .with(Area::Candidates);
+        let (mut outcome, _) = self.transact(|transaction| {
+            let survey = Survey::take(transaction.signed, &scope)?;
+            let mut known: BTreeMap<_, _> = survey
+                .found
+                .values()
+                .map(|it| ((&it.name, it.digest), format!("the candidate `{}`", it.id)))
+                .collect();
+            let (mut fresh, mut skipped) = (Vec::new(), Vec::new());
+            for (path, arrival) in &arrivals {
+                let Candidate { name, digest, .. } = &arrival.candidate;
+                let is_live = survey
+                    .standing(name)?
+                    .is_some_and(|it| it.trouble.is_none() && it.digest == Some(*digest));
+                let twin = known.insert((name, *digest), path.display().to_string());
+                match twin.or(is_live.then(|| format!("the live `{name}`"))) {
+                    Some(twin) => {
+                        let reason = Error::new(Code::Exists, format!("it is the same as {twin}"));
+                        skipped.push(Skipped { path: path.display().to_string(), reason });
+                    }
+                    None => fresh.push(arrival),
+                }
+            }
+            let added = transaction.enqueue(&survey, fresh)?;
+            transaction.commit("").map(|()| Added { added, skipped })
+        })?;
+        outcome.skipped.append(&mut unread);
+        Ok(outcome)
+    }
+}
+
+/// Reads one skill of an import. Notes that it brings along are claims, and are dropped.
+fn read_source(objects: &Objects, source: &Path, path: &Path) -> Result<Arrival> {
+    let snapshot = Listing::of(path).map(|listing| listing.read()).unwrap_or_else(|| Files::default().into());
+    if let Some(problem) = snapshot.problems.first() {
+        let file = problem.file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default();
+        return Err(Error::new(Code::Blocked, format!("{file}{} ({})", problem.message, problem.code)));
+    }
+    // The origin is committed, so it leaves out where on this machine the source lies.
+    let origin = path.strip_prefix(source.parent().unwrap_or(source)).unwrap_or(path).display().to_string();
+    let notes = Notes { provenance: Some(Provenance::Ported), origin: Some(origin), ..Notes::default() };
+    Arrival::new(objects, snapshot.files, &notes, &skill::stem(path))
+}
+
+impl Transaction<'_> {
+    /// Gives each arrival a free id, and puts it in the next commit or, if it holds a secret, only on disk.
+    pub fn enqueue<'a>(
+        &mut self,
+        survey: &Survey,
+        arrivals: impl IntoIterator<Item = &'a Arrival>,
+    ) -> Result<Vec<Candidate>> {
+        let (mut added, mut taken) = (Vec::new(), BTreeSet::new());
+        for Arrival { candidate, content } in arrivals {
+            let id = survey.free_id(&candidate.id, |id| taken.contains(id));
+            let path = layout::candidate(&id);
+            let mut candidate =
+                Candidate { id: id.clone(), path: self.registry.root.join(&path), ..candidate.clone() };
+            match content {
+                Content::Staged(node) => {
+                    self.write(&path, Some(*node));
+                    self.report(candidate.event(Action::Draft));
+                }
+                Content::Withheld(files) => self.write_uncommitted(&path, files.clone()),
+            }
+            candidate.assess(self.signed, survey.standing(&candidate.name)?.as_ref())?;
+            candidate.place.entry.clone_from(&id);
+            taken.insert(id);
+            added.push(candidate);
+        }
+        Ok(added)
+    }
+}

@@ -1,0 +1,131 @@
+//! Where things are in a registry, and the small files under `.soul`.
+
+use std::fs;
+
+use serde::{Deserialize, Serialize};
+
+use super::Registry;
+use crate::{
+    Result,
+    git::Id,
+    home::read_yaml,
+    skill::{Digest, Provenance},
+    trust::ChangeId,
+};
+
+pub const SKILLS: &str = "skills";
+pub const CANDIDATES: &str = "skills-candidates";
+pub const SOUL: &str = ".soul";
+pub const CONFIG: &str = ".soul/config.yaml";
+pub const POLICIES: &str = ".soul/policy";
+pub const APPROVALS: &str = ".soul/approvals";
+pub const CURRENT: &str = ".soul/current";
+pub const INACTIVE: &str = ".soul/inactive";
+pub const REJECTED: &str = ".soul/rejected";
+pub const ATTRIBUTES: &str = ".gitattributes";
+
+/// The most that a file under `current` or `inactive` may weigh.
+pub const SMALL_FILE: usize = 64 << 10;
+/// The most that one block of trailers may weigh: about 300,000 changes.
+pub const BLOCK_BYTES: usize = 64 << 20;
+
+pub fn skill(name: &str) -> String {
+    format!("{SKILLS}/{name}")
+}
+
+pub fn candidate(entry: &str) -> String {
+    format!("{CANDIDATES}/{entry}")
+}
+
+pub fn policy(number: usize) -> String {
+    format!("{POLICIES}/{number}.yaml")
+}
+
+pub fn approval(block: Digest) -> String {
+    format!("{APPROVALS}/{}/{block}", &block.short()[..2])
+}
+
+/// Sharded by the name's hash, since names share prefixes and a commit rewrites a whole shard's tree.
+pub fn current(name: &str) -> String {
+    format!("{CURRENT}/{}/{name}", &Digest::of(name).short()[..2])
+}
+
+pub fn inactive(name: &str) -> String {
+    format!("{INACTIVE}/{name}.yaml")
+}
+
+pub fn rejected(change: ChangeId) -> String {
+    format!("{REJECTED}/{change}")
+}
+
+/// `.soul/current/<ab>/<name>`. It is unsigned, so it only selects among signed changes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Current {
+    pub change: ChangeId,
+    /// Where to look for the signed bytes once `skills/` holds others. They are hashed before use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<Id>,
+    #[serde(default)]
+    pub provenance: Provenance,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+}
+
+/// `.soul/inactive/<name>.yaml`. Its mere presence pauses the skill.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inactive {
+    pub state: Pause,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pause {
+    #[default]
+    Disabled,
+    Retired,
+}
+
+/// `.soul/config.yaml`: preferences that grant nothing.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Config {
+    /// Where drafts are committed. Unset, it depends on whether the repository holds other work.
+    pub drafts: Option<Drafts>,
+}
+
+/// Where drafts are committed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Drafts {
+    /// To the trusted branch, while it is checked out.
+    Branch,
+    /// Only to the local `refs/soul/journal`.
+    Journal,
+}
+
+impl Registry {
+    /// The registry's preferences.
+    pub fn config(&self) -> Result<Config> {
+        Ok(read_yaml(&self.root.join(CONFIG))?.unwrap_or_default())
+    }
+
+    /// Where drafts go while the trusted branch is checked out. A broken config stops no recording.
+    pub(super) fn drafts(&self) -> Drafts {
+        match self.config().map(|config| config.drafts) {
+            Ok(Some(drafts)) => drafts,
+            Ok(None) if !self.holds_other_work() => Drafts::Branch,
+            _ => Drafts::Journal,
+        }
+    }
+
+    pub(super) fn holds_other_work(&self) -> bool {
+        let is_ours = |name: &str| {
+            [SKILLS, CANDIDATES].contains(&name)
+                || [".", "README", "LICENSE"].iter().any(|it| name.starts_with(it))
+        };
+        let mut entries = fs::read_dir(&self.root).into_iter().flatten().flatten();
+        !self.prefix.is_empty() || entries.any(|entry| !is_ours(&entry.file_name().to_string_lossy()))
+    }
+}

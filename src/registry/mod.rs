@@ -1,0 +1,173 @@
+//! A registry: skill folders in a git repository, and every operation on them.
+//!
+//! Reading goes through two views. The [`Catalog`] is what is signed, read from git alone. The queue
+//! of [`Candidate`]s is what is on disk and not signed. Writing goes through one transaction type, so
+//! each operation is a `plan_…` that changes nothing and can be previewed, and a step that commits.
+
+mod approve;
+mod candidate;
+mod catalog;
+mod changes;
+mod database;
+mod draft;
+mod event;
+mod govern;
+mod history;
+mod init;
+mod layout;
+mod pause;
+mod pins;
+mod probe;
+mod promote;
+mod queue;
+mod rebase;
+mod reconcile;
+mod reject;
+mod reverse;
+mod signed;
+mod standing;
+mod status;
+mod survey;
+mod trailers;
+mod transaction;
+mod trusting;
+mod verify;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+pub use self::{
+    approve::{Approval, Left},
+    candidate::Candidate,
+    catalog::{Availability, Catalog, Entry, Skill, Tier},
+    changes::{Changes, Tracker, Update},
+    draft::{Added, Skipped},
+    event::{Action, Event},
+    govern::{Amendment, PolicyPlan, Strike},
+    history::{LogEntry, Revision},
+    init::{Founder, Initialised},
+    layout::{Config, Drafts},
+    reconcile::{Overdue, Reconciled},
+    reverse::Reversal,
+    status::{Attention, Status},
+    survey::{Area, Scope, Spot},
+    verify::{Problem, Verification},
+};
+use crate::{
+    At, Code, Error, Home, Result,
+    git::{Id, Quarantine, Repo},
+    skill::Digest,
+};
+
+/// One checkout of a registry, as one user sees it.
+pub struct Registry {
+    root: PathBuf,
+    /// The way from the repository's top to the registry: empty, or ending in a slash.
+    prefix: String,
+    repo: Repo,
+    home: Home,
+}
+
+impl Registry {
+    /// Opens the registry at exactly `root`, and finishes any write that a crash cut short.
+    pub fn open(root: &Path, home: &Home) -> Result<Self> {
+        let registry = Self::open_read_only(root, home)?;
+        // Reading needs only git objects, so it goes on. A write meets the same error again.
+        if let Err(error) = registry.repo.recover_if_abandoned(&registry.quarantine()) {
+            tracing::warn!("an interrupted write cannot be finished yet: {error}");
+        }
+        Ok(registry)
+    }
+
+    fn open_read_only(root: &Path, home: &Home) -> Result<Self> {
+        let missing = || {
+            Error::new(Code::NoRegistry, format!("there is no registry at {}", root.display()))
+                .hint("start one with `soul init`, or `soul up DIR`")
+        };
+        let root = fs::canonicalize(root).map_err(|_| missing())?;
+        if !root.join(layout::SOUL).is_dir() && !trusting::is_recorded(&root, home) {
+            return Err(missing());
+        }
+        let repo = Repo::discover(&root)?.ok_or_else(missing)?;
+        Self::within(repo, root, home)
+    }
+
+    fn within(repo: Repo, root: PathBuf, home: &Home) -> Result<Self> {
+        let below = root.strip_prefix(repo.work_dir()).ok().and_then(Path::to_str).ok_or_else(|| {
+            Error::new(
+                Code::Git,
+                format!("{} has no Unicode path inside its repository's working folder", root.display()),
+            )
+        })?;
+        let prefix = if below.is_empty() { String::new() } else { format!("{below}/") };
+        Ok(Self { root, prefix, repo, home: home.clone() })
+    }
+
+    /// The nearest folder at or above `start` whose `.soul` has a policy, or that this user initialised.
+    pub fn nearest(start: &Path, home: &Home) -> Result<Option<PathBuf>> {
+        let start = fs::canonicalize(start).at(start)?;
+        let is_registry = |folder: &&Path| {
+            folder.join(layout::policy(1)).is_file()
+                || folder.join(layout::SOUL).is_dir() && trusting::is_recorded(folder, home)
+        };
+        Ok(start.ancestors().find(is_registry).map(Path::to_owned))
+    }
+
+    /// The registry's folder.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The user's folders.
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    /// The git folder with this checkout's `HEAD` and index, and the one with the refs. Mostly the same.
+    pub fn git_dirs(&self) -> (&Path, &Path) {
+        (self.repo.git_dir(), self.repo.common_dir())
+    }
+
+    /// This checkout's folder for what cannot be rebuilt: trust, pins and the quarantine.
+    pub fn state_dir(&self) -> PathBuf {
+        self.home.state.join(checkout_folder(&self.root))
+    }
+
+    /// This checkout's folder for what can be rebuilt.
+    pub fn cache_dir(&self) -> PathBuf {
+        self.home.cache.join(checkout_folder(&self.root))
+    }
+
+    fn quarantine(&self) -> Quarantine {
+        Quarantine(self.state_dir().join("quarantine"))
+    }
+
+    /// The registry's own tree within a commit.
+    fn tree_at(&self, commit: Option<Id>) -> Result<Option<Id>> {
+        self.repo.objects.folder(self.repo.tree_of(commit)?, &self.prefix)
+    }
+}
+
+fn checkout_folder(root: &Path) -> PathBuf {
+    Path::new("checkouts").join(&Digest::of(root.as_os_str().as_encoded_bytes()).to_string()[..32])
+}
+
+/// 128 random bits, in hex.
+fn nonce() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| Error::new(Code::Io, format!("no randomness: {error}")))?;
+    Ok(hex::encode(bytes))
+}
+
+/// The error for a name that is not among `known`, with a suggestion if one is close.
+fn not_found<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>, list: &str) -> Error {
+    let scored =
+        known.map(|other| (strsim::jaro_winkler(name, other), other)).filter(|(score, _)| *score > 0.85);
+    let hint = match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((_, close)) => format!("did you mean {close}?"),
+        None => format!("`soul {list}` shows what there is"),
+    };
+    Error::new(Code::NotFound, format!("there is no {what} named `{name}`")).hint(hint)
+}

@@ -1,0 +1,277 @@
+//! Promotion: putting signed bytes in `skills/` and pointing `.soul/current` at their change. It needs no key.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Action, Area, Candidate, Drafts, Event, Registry, Scope, Spot,
+    layout::{self, Current, Pause},
+    reconcile::read_recorded,
+    survey::Survey,
+    transaction::Transaction,
+};
+use crate::{
+    Code, Error, Result,
+    git::Node,
+    home::to_yaml,
+    skill::{self, Name, Provenance},
+    trust::{Block, Change, Verb},
+};
+
+/// How many commits back to look for signed bytes whose candidate has since been edited.
+const SEARCH_DEPTH: usize = 500;
+
+/// A valid change, and all that it takes to make it current.
+pub struct Promotion<'c> {
+    pub change: Change,
+    pub revision: usize,
+    /// The signed bytes. A revoke has none.
+    pub node: Option<Node>,
+    /// None for `promote` or `refine`, whichever fits.
+    pub action: Option<Action>,
+    pub provenance: Provenance,
+    pub origin: Option<String>,
+    /// The candidate that this takes out of the queue.
+    pub candidate: Option<&'c Candidate>,
+}
+
+impl<'c> Promotion<'c> {
+    pub fn of(candidate: &'c Candidate, change: Change, revision: usize, node: Node) -> Self {
+        let (provenance, origin) = (candidate.provenance, candidate.origin.clone());
+        Self {
+            change,
+            revision,
+            node: Some(node),
+            action: None,
+            provenance,
+            origin,
+            candidate: Some(candidate),
+        }
+    }
+}
+
+impl Registry {
+    /// Copies signatures that arrived only as trailers, and promotes every approval that is complete.
+    pub fn promote(&self) -> Result<Vec<Event>> {
+        Ok(self.transact(|transaction| transaction.promote_all())?.1)
+    }
+
+    /// [`Registry::promote`] for the watcher: only where it may commit, and failing at once if git is busy.
+    pub fn promote_unattended(&self) -> Result<Vec<Event>> {
+        let work = |it: &mut Transaction| if it.drafts == Drafts::Branch { it.promote_all() } else { Ok(()) };
+        Ok(self.transact_once(work)?.1)
+    }
+}
+
+impl Transaction<'_> {
+    /// Takes `person`'s new signature of `change` into account, and restores what a rollback took from
+    /// its history. Returns the revision that it makes, if it now has all the signatures it needs.
+    pub fn add_signature(&mut self, change: &Change, person: &Name) -> Result<Option<usize>> {
+        let (name, chain) = (&change.subject, self.signed.chain()?);
+        let (ledger, current) = self.signed.history_to_sign(name)?;
+        if ledger.next(name, change.digest, current) != *change
+            || !chain.current().people.contains_key(person)
+        {
+            return Err(Error::new(Code::Superseded, format!("`{name}` changed while you were signing"))
+                .hint("try again"));
+        }
+        for hash in ledger.lost_blocks(&change.after) {
+            self.restore_block(hash)?;
+        }
+        let mut signers = ledger.signers(change.id(chain.registry()), chain.current());
+        signers.insert(person.clone());
+        let is_complete = change.verb == Verb::Revoke || signers.len() >= chain.current().threshold;
+        Ok(is_complete.then(|| ledger.revisions(&change.after).len() + 1))
+    }
+
+    fn restore_block(&mut self, hash: skill::Digest) -> Result<()> {
+        let path = layout::approval(hash);
+        if !self.is_edited(&path) && self.on_branch(&path)?.is_none() {
+            self.write_file(&path, self.signed.pins.block(hash)?);
+        }
+        Ok(())
+    }
+
+    /// Attaches a new block, with what it relies on: others' uncopied blocks, and policies that were rolled back.
+    pub fn attach_with_context(&mut self, block: &Block) -> Result<()> {
+        if self.signed.government()?.fault.is_some() {
+            for (number, text) in (1..).zip(self.signed.chain()?.texts()) {
+                self.write_file(&layout::policy(number), text);
+            }
+            for signed in self.signed.pins.signatures(Change::POLICY_LEDGER)? {
+                self.restore_block(signed.block)?;
+            }
+        }
+        self.signed
+            .arrivals
+            .iter()
+            .filter(|it| *it != block)
+            .chain([block])
+            .for_each(|block| self.attach(block));
+        Ok(())
+    }
+
+    pub fn promote(&mut self, survey: &Survey, promotions: Vec<Promotion>) -> Result<()> {
+        let registry = self.signed.chain()?.registry();
+        let mut rivals = BTreeMap::<&Name, Vec<&Candidate>>::new();
+        survey
+            .found
+            .values()
+            .for_each(|candidate| rivals.entry(&candidate.name).or_default().push(candidate));
+
+        for Promotion { change, revision, node, action, provenance, origin, candidate } in promotions {
+            let (name, path) = (&change.subject, layout::skill(&change.subject));
+            let before = survey.standing(name)?;
+            let mut moved_from = None;
+            if let Some((candidate, node)) = candidate.zip(node) {
+                self.vouch_for(candidate, node);
+                let own = layout::candidate(&candidate.place.entry);
+                let source =
+                    candidate.mirrors.as_ref().map(|it| layout::skill(it)).filter(|source| *source != path);
+                for old in [&own].into_iter().chain(&source) {
+                    self.write(old, None);
+                }
+                moved_from = source.or((!candidate.place.uncopied).then_some(own));
+            }
+            if let Some(bytes) = before.as_ref().and_then(|before| before.bytes) {
+                self.vouch(&path, bytes);
+            }
+            self.write(&path, node).moved_from = moved_from;
+
+            let origin = origin
+                .or(before.as_ref().and_then(|before| before.origin.clone()))
+                .filter(|_| node.is_some());
+            let current = Current {
+                change: change.id(registry),
+                tree: node.and_then(Node::as_folder),
+                provenance,
+                origin,
+            };
+            self.write_file(&layout::current(name), to_yaml(&current)?);
+            // A new revision starts a clean record, but only a person ends a person's pause.
+            let pause = self.signed.standing(name)?.and_then(|it| it.inactive);
+            if pause.is_some_and(|pause| node.is_none() || pause.state == Pause::Retired) {
+                self.write(&layout::inactive(name), None);
+            }
+
+            let replaced = before.and_then(|before| before.digest);
+            let is_promoted =
+                |other: &Candidate| candidate.is_some_and(|it| it.place.entry == other.place.entry);
+            for rival in rivals.get(name).into_iter().flatten().filter(|it| !is_promoted(it)) {
+                self.leave_behind(rival, replaced)?;
+            }
+            let action = action.unwrap_or(if replaced.is_some() { Action::Refine } else { Action::Promote });
+            let (id, revision) = (candidate.map(|it| it.id.clone()), node.map(|_| revision));
+            self.report(Event { id, digest: change.digest, revision, ..Event::new(action, name) });
+        }
+        Ok(())
+    }
+
+    /// Notes in another refinement of a promoted skill what it built on, and that its edit is overwritten.
+    fn leave_behind(&mut self, rival: &Candidate, replaced: Option<skill::Digest>) -> Result<()> {
+        let mut rival = rival.clone();
+        let notes = &mut rival.place.notes;
+        let needs_base = rival.refines.is_some() && notes.base.is_none() && replaced.is_some();
+        if (needs_base || notes.mirror.is_some()) && rival.findings.iter().all(|it| it.code != "notes") {
+            (notes.base, notes.mirror, rival.place.renoted) = (notes.base.or(replaced), None, true);
+            if rival.is_recordable() {
+                self.include(&rival)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn promote_all(&mut self) -> Result<()> {
+        let signed = self.signed;
+        let names = signed.promotable()?;
+        if names.is_empty() && signed.arrivals.is_empty()
+            || !signed.trusted
+            || signed.government()?.fault.is_some()
+        {
+            return if signed.trusted { Ok(()) } else { Err(super::trusting::untrusted(signed.id)) };
+        }
+        let scope = Scope::of(names.iter().map(|name| Spot::new(Area::Skills, name))).with(Area::Candidates);
+        let survey = self.reconcile(&scope, &names.iter().collect())?;
+        let by_content: BTreeMap<_, _> = survey
+            .found
+            .values()
+            .filter(|it| it.is_whole())
+            .map(|it| ((&it.name, Some(it.digest)), it))
+            .collect();
+
+        let (mut promotions, mut wanted) = (Vec::new(), Vec::new());
+        for name in &names {
+            let (ledger, current) = signed.history_to_sign(name)?;
+            let mut valid = ledger.pending(current);
+            valid.retain(|(id, _)| ledger.validity(*id).is_ok());
+            let revision = |change: &Change| ledger.revisions(&change.after).len() + 1;
+            match valid
+                .iter()
+                .find_map(|(_, change)| Some((*change, *by_content.get(&(name, change.digest))?)))
+            {
+                Some((change, candidate)) => {
+                    let node = signed.objects().put_folder(&candidate.read()?.files)?;
+                    promotions.push(Promotion::of(candidate, change.clone(), revision(change), node));
+                }
+                None => wanted.extend(valid.iter().map(|(_, change)| ((*change).clone(), revision(change)))),
+            }
+        }
+        promotions.extend(self.find_in_history(wanted)?);
+
+        let promoted: BTreeSet<_> = promotions.iter().map(|it| it.change.subject.clone()).collect();
+        self.promote(&survey, promotions)?;
+        for block in &signed.arrivals {
+            self.attach(block);
+            for change in block.attestations(signed.chain()?.registry()).into_iter().map(|it| it.change) {
+                if change.verb == Verb::Policy || !promoted.contains(&change.subject) {
+                    self.report(Event {
+                        digest: change.digest,
+                        ..Event::new(Action::Sign, super::govern::label(&change))
+                    });
+                }
+            }
+        }
+        self.commit("")
+    }
+
+    /// Looks for signed bytes among recent drafts, for candidates that were edited after they were signed.
+    fn find_in_history(&self, mut wanted: Vec<(Change, usize)>) -> Result<Vec<Promotion<'static>>> {
+        let (registry, objects) = (self.registry, self.signed.objects());
+        let mut found = Vec::new();
+        for commit in
+            registry.repo.walk(&self.tips(), None)?.take(if wanted.is_empty() { 0 } else { SEARCH_DEPTH })
+        {
+            let commit = commit?;
+            let [old, new] =
+                [commit.parents.first().copied(), Some(commit.id)].map(|commit| registry.tree_at(commit));
+            let (old, new) = (old?, new?);
+            for area in Area::ALL {
+                let [old, new] = [old, new].map(|root| objects.tree(objects.folder(root, area.folder())?));
+                for (entry, _, node) in old?.changes(&*new?) {
+                    let snapshot = read_recorded(objects, node);
+                    let digest = Some(snapshot.files.digest());
+                    let Some(at) = wanted.iter().position(|(change, _)| change.digest == digest) else {
+                        continue;
+                    };
+                    let (change, revision) = wanted.swap_remove(at);
+                    wanted.retain(|(other, _)| other.subject != change.subject);
+                    let report = skill::inspect(&snapshot, &entry);
+                    let (node, provenance, origin) =
+                        (Some(objects.put_folder(&snapshot.files)?), report.provenance, report.notes.origin);
+                    found.push(Promotion {
+                        change,
+                        revision,
+                        node,
+                        action: None,
+                        provenance,
+                        origin,
+                        candidate: None,
+                    });
+                }
+            }
+            if wanted.is_empty() {
+                break;
+            }
+        }
+        Ok(found)
+    }
+}

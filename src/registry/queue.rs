@@ -1,0 +1,130 @@
+//! Looking at the candidates, and remembering which revision of each a person was last shown.
+
+use rusqlite::Connection;
+
+use super::{
+    Area, Candidate, Registry, Scope, Spot,
+    database::{self, execute, rows},
+    not_found,
+    signed::Signed,
+    standing::read_signed,
+    survey::Survey,
+};
+use crate::{
+    Code, Error, Result,
+    skill::{Digest, Files, Name},
+};
+
+const SCHEMA: &str = "CREATE TABLE shown (id PRIMARY KEY, name NOT NULL, digest NOT NULL) WITHOUT ROWID;
+                      CREATE INDEX shown_by_name ON shown (name);";
+
+impl Registry {
+    /// Every candidate by id, including edits under `skills/` that no watcher has recorded yet.
+    pub fn candidates(&self) -> Result<Vec<Candidate>> {
+        Ok(Survey::take(&self.checked_out_with_trailers()?, &Scope::all())?.found.into_values().collect())
+    }
+
+    /// The candidate with this id, or else the only one with this name.
+    pub fn candidate(&self, id: &str) -> Result<Candidate> {
+        Ok(resolve(&self.checked_out_with_trailers()?, &[id])?.remove(0))
+    }
+
+    /// The signed files that a candidate would replace. There are none for a new skill.
+    pub fn replaced_by(&self, candidate: &Candidate) -> Result<Files> {
+        let signed = self.checked_out()?;
+        let standing =
+            signed.standing(&candidate.name)?.filter(|standing| standing.settled_digest().is_some());
+        match standing.and_then(|standing| standing.bytes.zip(standing.digest)) {
+            Some((node, digest)) => read_signed(signed.objects(), node, digest),
+            None => Ok(Files::default()),
+        }
+    }
+
+    /// Records that a person has been shown these revisions.
+    pub fn mark_shown<'a>(&self, candidates: impl IntoIterator<Item = &'a Candidate>) -> Result<()> {
+        let shown = self.shown()?;
+        let writing = database::write(&shown.0)?;
+        for Candidate { id, name, digest, .. } in candidates {
+            execute(&shown.0, "REPLACE INTO shown VALUES (?, ?, ?)", (id, name, digest))?;
+        }
+        Ok(writing.commit()?)
+    }
+
+    pub(super) fn shown(&self) -> Result<Shown> {
+        let hint = "delete that file, then look at the candidates again";
+        database::open(Some(&self.state_dir().join("shown.db")), SCHEMA)
+            .map(Shown)
+            .map_err(|error| error.hint(hint))
+    }
+}
+
+/// What `show`, `diff` and previews last displayed on this machine.
+pub struct Shown(Connection);
+
+impl Shown {
+    /// Refuses a candidate that differs from what was displayed. One never displayed passes.
+    pub fn check(&self, registry: &Registry, candidate: &Candidate) -> Result<()> {
+        let sql = "SELECT id, name, digest FROM shown WHERE id = ?1 UNION SELECT id, name, digest FROM shown WHERE name = ?2";
+        let mut seen: Vec<(String, Name, Digest)> = rows(&self.0, sql, (&candidate.id, &candidate.name))?;
+        if seen.iter().any(|(id, ..)| *id == candidate.id) {
+            seen.retain(|(id, ..)| *id == candidate.id);
+        } else {
+            // A new folder must not slip in under the name of one that was displayed and then deleted.
+            let folder = registry.root.join(Area::Candidates.folder());
+            seen.retain(|(id, ..)| !folder.join(id).exists() && !folder.join(format!("{id}.md")).exists());
+        }
+        let is_same =
+            |(_, name, digest): &(_, Name, Digest)| *name == candidate.name && *digest == candidate.digest;
+        if seen.is_empty() || seen.iter().any(is_same) { Ok(()) } else { Err(candidate.superseded()) }
+    }
+
+    /// Forgets candidates that a person has decided on.
+    pub fn clear<'a>(&self, candidates: impl IntoIterator<Item = &'a Candidate>) -> Result<()> {
+        let writing = database::write(&self.0)?;
+        for Candidate { id, name, digest, .. } in candidates {
+            execute(
+                &self.0,
+                "DELETE FROM shown WHERE id = ? OR name = ? AND digest = ?",
+                (id, name, digest),
+            )?;
+        }
+        Ok(writing.commit()?)
+    }
+}
+
+/// Finds each of `ids`, looking no further than it must.
+pub fn resolve(signed: &Signed, ids: &[&str]) -> Result<Vec<Candidate>> {
+    let likely = Scope::of(ids.iter().flat_map(|id| {
+        let skill = id.rsplit_once("-refinement").map_or(*id, |(name, _)| name);
+        let entries = [id.to_string(), format!("{id}.md"), skill.to_owned()];
+        entries.into_iter().flat_map(|entry| Area::ALL.map(|area| Spot::new(area, &entry)))
+    }));
+    let by_id = |survey: &Survey, id: &str| {
+        survey.found.get(id).or_else(|| survey.found.get(&format!("{id}.md"))).cloned()
+    };
+    let nearby = Survey::take(signed, &likely)?;
+    if let Some(found) = ids.iter().map(|id| by_id(&nearby, id)).collect() {
+        return Ok(found);
+    }
+    let find = |survey: &Survey, id: &str| {
+        let named: Vec<_> = survey.found.values().filter(|it| it.name.as_str() == id).collect();
+        match (by_id(survey, id), named.as_slice()) {
+            (Some(candidate), _) => Ok(candidate),
+            (None, [only]) => Ok((*only).clone()),
+            (None, []) => {
+                Err(not_found("candidate", id, survey.found.values().map(|it| it.id.as_str()), "list"))
+            }
+            (None, several) => {
+                let ids: Vec<_> = several.iter().map(|it| it.word()).collect();
+                Err(Error::new(Code::Ambiguous, format!("`{id}` has {} candidates", ids.len()))
+                    .hint(format!("name one of: {}", ids.join(", "))))
+            }
+        }
+    };
+    let find_all = |scope| {
+        let survey = Survey::take(signed, &scope)?;
+        ids.iter().map(|id| find(&survey, id)).collect::<Result<Vec<_>>>()
+    };
+    find_all(likely.with(Area::Candidates))
+        .or_else(|error| if error.code == Code::NotFound { find_all(Scope::all()) } else { Err(error) })
+}

@@ -1,0 +1,76 @@
+//! Rejecting candidates. Their bytes stay in history, or go to the quarantine if they may not enter git.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Action, Area, Candidate, Event, Registry, Scope, Spot, layout, queue, survey::Survey,
+    transaction::Transaction,
+};
+use crate::{Result, skill::Name};
+
+impl Registry {
+    /// Finds the candidates to reject, by id or name.
+    pub fn plan_rejection(&self, ids: &[String]) -> Result<Vec<Candidate>> {
+        queue::resolve(
+            &self.checked_out_with_trailers()?,
+            &ids.iter().map(String::as_str).collect::<Vec<_>>(),
+        )
+    }
+
+    /// Takes exactly these revisions out of the queue, and cancels their signatures.
+    ///
+    /// For a mirror it also takes the edit out of `skills/`, putting back the signed bytes if there are any.
+    pub fn reject(&self, seen: &[Candidate], reason: &str) -> Result<Vec<Event>> {
+        let scope = Scope::of(seen.iter().flat_map(Candidate::spots));
+        let names: BTreeSet<_> = seen.iter().map(|candidate| &candidate.name).collect();
+        let ((), events) = self.transact(|transaction| {
+            let survey = transaction.reconcile(&scope, &names)?;
+            for seen in seen {
+                let now = survey.found.get(&seen.place.entry).filter(|now| now.digest == seen.digest);
+                let candidate = now.ok_or_else(|| seen.superseded())?;
+                transaction.write(&layout::candidate(&candidate.place.entry), None);
+                if let Some(source) = &candidate.mirrors {
+                    let signed_bytes = survey
+                        .standing(source)?
+                        .filter(|it| it.settled_digest().is_some())
+                        .and_then(|it| it.bytes);
+                    transaction.write(&layout::skill(source), signed_bytes);
+                }
+                transaction.report(candidate.event(Action::Reject));
+            }
+            transaction.cancel_signatures(
+                &seen.iter().map(|it| (it.name.clone(), it.place.entry.clone())).collect::<Vec<_>>(),
+            )?;
+            transaction.commit(reason)
+        })?;
+        self.shown()?.clear(seen)?;
+        Ok(events)
+    }
+}
+
+impl Transaction<'_> {
+    /// Cancels the pending approvals of rejected candidates, given as name and entry.
+    ///
+    /// That includes approvals of their earlier drafts, which a lower threshold could otherwise bring to life.
+    pub fn cancel_signatures(&mut self, rejected: &[(Name, String)]) -> Result<()> {
+        let mut pending = Vec::new();
+        for (name, _) in rejected {
+            let Some((ledger, current)) = self.signed.history(name)? else { continue };
+            pending.extend(ledger.pending(current).into_iter().map(|(id, change)| (id, name, change.digest)));
+        }
+        if pending.is_empty() {
+            return Ok(());
+        }
+        let scope =
+            Scope::of(rejected.iter().map(|(name, _)| Spot::new(Area::Skills, name))).with(Area::Candidates);
+        let mut staying = Survey::take(self.signed, &scope)?.found;
+        rejected.iter().for_each(|(_, entry)| drop(staying.remove(entry)));
+        let staying: BTreeSet<_> = staying.values().map(|it| (&it.name, Some(it.digest))).collect();
+        for (id, name, digest) in pending {
+            if !staying.contains(&(name, digest)) {
+                self.write_file(&layout::rejected(id), format!("{name}\n"));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,291 @@
+//! Bringing the cache from the tree that it last saw to another, by judging only the skills affected.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Signed;
+use crate::{
+    Result,
+    git::{Id, Node},
+    registry::{
+        database::{self, Packed, column, execute, rows},
+        layout,
+        pins::{self, Mark},
+        standing::{self, Standing, Trouble, Verdict},
+    },
+    skill::{Digest, Name},
+    trust::{Attestation, Block, Change, RegistryId, Verb},
+};
+
+pub fn schema() -> String {
+    let tables = "
+        CREATE TABLE position (only PRIMARY KEY, position, generation);
+        CREATE TABLE standings (name PRIMARY KEY, standing);
+        CREATE TABLE promotable (name PRIMARY KEY) WITHOUT ROWID;
+        -- Skills whose bytes are absent. A fetch can bring them without moving the branch.
+        CREATE TABLE wanting (name PRIMARY KEY) WITHOUT ROWID;";
+    [pins::SIGNATURES, tables].concat()
+}
+
+/// All that the cache's content depends on.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Position {
+    id: Option<RegistryId>,
+    root: Option<Id>,
+    pins: Mark,
+}
+
+/// How many skills are judged at once, which bounds memory.
+const CHUNK: usize = 1024;
+
+impl Signed<'_> {
+    /// Moves to the commit that `tip` gives.
+    pub fn refresh(&mut self, tip: impl Fn() -> Result<Option<Id>>) -> Result<()> {
+        self.government.take();
+        self.commit = tip()?;
+        self.root = self.registry.tree_at(self.commit)?;
+        if self.stored_position()? == Some(self.position()?) && self.wanting()?.is_empty() {
+            return Ok(());
+        }
+        let (caching, pinning) = (database::write(&self.cache)?, self.pins.write()?);
+        // Read again under the lock: another process may have pinned a newer tip, and ours would look rolled back.
+        self.commit = tip()?;
+        self.root = self.registry.tree_at(self.commit)?;
+        let changed = self.catch_up()?;
+        let sql = "INSERT INTO position VALUES (1, ?1, random())
+                   ON CONFLICT DO UPDATE SET position = ?1, generation = iif(?2, random(), generation)";
+        execute(&self.cache, sql, (Packed(self.position()?), changed))?;
+        pinning.commit()?;
+        Ok(caching.commit()?)
+    }
+
+    /// A number that changes whenever any standing does.
+    pub fn generation(&self) -> Result<Option<i64>> {
+        Ok(column(&self.cache, "SELECT generation FROM position", [])?.pop())
+    }
+
+    fn position(&self) -> Result<Position> {
+        Ok(Position { id: self.id, root: self.root, pins: self.pins.mark()? })
+    }
+
+    fn stored_position(&self) -> Result<Option<Position>> {
+        Ok(column(&self.cache, "SELECT position FROM position", [])?.pop().map(|Packed(position)| position))
+    }
+
+    fn wanting(&self) -> Result<Vec<String>> {
+        column(&self.cache, "SELECT name FROM wanting", [])
+    }
+
+    /// Updates the tables, and says whether any standing changed.
+    fn catch_up(&self) -> Result<bool> {
+        let now = self.position()?;
+        let usable =
+            |old: &Position| old.id == now.id && old.pins.0 == now.pins.0 && old.pins.1 <= now.pins.1;
+        let old = self.stored_position()?.filter(usable);
+        if old.is_none() {
+            self.cache.execute_batch(
+                "DELETE FROM signatures; DELETE FROM standings; DELETE FROM promotable; DELETE FROM wanting",
+            )?;
+        }
+        let mut changed = old.is_none();
+        let old = old.unwrap_or_default();
+
+        let mut names = self.index_approvals(old.root)?;
+        names.extend(self.pins.touched_since(old.pins.1)?.into_iter().chain(self.wanting()?));
+        for (folder, depth, suffix) in
+            [(layout::SKILLS, 1, ""), (layout::CURRENT, 2, ""), (layout::INACTIVE, 1, ".yaml")]
+        {
+            let differences = self.differences(old.root, folder, depth)?;
+            names.extend(
+                differences
+                    .into_iter()
+                    .filter_map(|(path, ..)| Some(file_name(&path).strip_suffix(suffix)?.to_owned())),
+            );
+        }
+        names.extend(self.rejected_names(old.root)?);
+        if changed
+            || names.contains(Change::POLICY_LEDGER)
+            || !self.differences(old.root, layout::POLICIES, 1)?.is_empty()
+        {
+            names.extend(column(
+                &self.cache,
+                "SELECT name FROM standings UNION SELECT name FROM signatures",
+                [],
+            )?);
+            self.pin_government()?;
+        }
+
+        let names: Vec<Name> = names.iter().filter_map(|name| name.parse().ok()).collect();
+        for chunk in names.chunks(CHUNK) {
+            changed |= self.judge_all(chunk)?;
+        }
+        Ok(changed)
+    }
+
+    /// The entries `depth` levels below `folder` that differ from those in `old`: path, old and new.
+    fn differences(
+        &self,
+        old: Option<Id>,
+        folder: &str,
+        depth: usize,
+    ) -> Result<Vec<(String, Option<Node>, Option<Node>)>> {
+        let objects = self.objects();
+        let mut level = vec![(folder.to_owned(), objects.find(old, folder)?, self.node(folder)?)];
+        for _ in 0..depth {
+            let mut next = Vec::new();
+            for (path, old, new) in level.into_iter().filter(|(_, old, new)| old != new) {
+                let [old, new] = [old, new].map(|node| objects.tree(node.and_then(Node::as_folder)));
+                next.extend(
+                    old?.changes(&*new?)
+                        .into_iter()
+                        .map(|(name, old, new)| (format!("{path}/{name}"), old, new)),
+                );
+            }
+            level = next;
+        }
+        Ok(level)
+    }
+
+    /// Checks the copies that came and forgets those that went. Returns the ledgers that they belong to.
+    fn index_approvals(&self, old: Option<Id>) -> Result<BTreeSet<String>> {
+        let (mut names, mut added) = (BTreeSet::new(), Vec::new());
+        let Some(id) = self.id else { return Ok(names) };
+        for (path, old, new) in self.differences(old, layout::APPROVALS, 2)? {
+            let Some(hash) = file_name(&path).parse().ok().filter(|&hash| layout::approval(hash) == path)
+            else {
+                continue;
+            };
+            if old.is_some() {
+                names.extend(column(
+                    &self.cache,
+                    "DELETE FROM signatures WHERE block = ? RETURNING name",
+                    [hash],
+                )?);
+            }
+            added.extend(new.filter(|node| node.is_file()).map(|node| (hash, node.id)));
+        }
+        let objects = self.objects();
+        let check = |&(hash, blob): &(Digest, Id)| -> Result<Vec<Attestation>> {
+            let copy = standing::unless_oversize(objects.blob(blob, layout::BLOCK_BYTES).map(Some))?;
+            let block = copy.filter(|copy| Digest::of(copy) == hash).and_then(|copy| Block::parse(&copy));
+            Ok(block.map(|block| block.attestations(id)).unwrap_or_default())
+        };
+        for chunk in added.chunks(CHUNK) {
+            for signed in chunk.par_iter().map(check).collect::<Result<Vec<_>>>()?.iter().flatten() {
+                pins::insert_signature(&self.cache, signed)?;
+                names.insert(signed.change.ledger().to_owned());
+            }
+        }
+        Ok(names)
+    }
+
+    /// The skills with a change whose rejection came or went.
+    fn rejected_names(&self, old: Option<Id>) -> Result<Vec<String>> {
+        let differences = self.differences(old, layout::REJECTED, 1)?;
+        let ids: BTreeSet<Digest> =
+            differences.iter().filter_map(|(path, ..)| file_name(path).parse().ok()).collect();
+        let Some(registry) = self.id.filter(|_| !ids.is_empty()) else { return Ok(Vec::new()) };
+        let lines: Vec<(String, String)> = rows(&self.cache, "SELECT name, line FROM signatures", [])?;
+        let is_meant =
+            |line: &str| Change::parse(line).is_some_and(|change| ids.contains(&change.id(registry)));
+        Ok(lines.into_iter().filter(|(_, line)| is_meant(line)).map(|(name, _)| name).collect())
+    }
+
+    fn pin_government(&self) -> Result<()> {
+        let government = self.government()?;
+        if let Some(chain) = government.chain.as_ref().filter(|_| self.served && government.fault.is_none()) {
+            self.pins.pin_policies(chain.texts())?;
+            self.signatures(Change::POLICY_LEDGER)?
+                .iter()
+                .filter(|it| chain.ever_knew(it))
+                .try_for_each(|it| self.remember(it))?;
+        }
+        Ok(())
+    }
+
+    fn remember(&self, signed: &Attestation) -> Result<()> {
+        let copy = || self.objects().file(self.root, &layout::approval(signed.block), layout::BLOCK_BYTES);
+        self.pins.remember(signed, || Ok(copy()?.unwrap_or_default()))
+    }
+
+    /// Judges `names`, reading and hashing on all cores. Says whether any standing changed.
+    fn judge_all(&self, names: &[Name]) -> Result<bool> {
+        let (objects, root) = (self.objects(), self.root);
+        let currents = names
+            .par_iter()
+            .map(|name| standing::read_current(objects, root, name))
+            .collect::<Result<Vec<_>>>()?;
+        let mut cases = Vec::new();
+        for (name, current) in names.iter().zip(currents) {
+            cases.push((
+                name,
+                self.judge(name, current.as_ref().map(|it| it.change))?,
+                current,
+                self.standing(name)?,
+            ));
+        }
+        let settle = |(name, verdict, current, old): (_, _, _, Option<Standing>)| {
+            Standing::settle(objects, root, name, verdict, current, old.as_ref()).map(|new| (name, old, new))
+        };
+        let mut changed = false;
+        for (name, old, new) in cases.into_par_iter().map(settle).collect::<Result<Vec<_>>>()? {
+            if old != new {
+                changed = true;
+                self.flag(
+                    "wanting",
+                    name,
+                    new.as_ref().is_some_and(|it| it.trouble == Some(Trouble::BytesMissing)),
+                )?;
+                match new {
+                    Some(new) => {
+                        execute(&self.cache, "REPLACE INTO standings VALUES (?, ?)", (name, Packed(new)))?
+                    }
+                    None => execute(&self.cache, "DELETE FROM standings WHERE name = ?", [name])?,
+                };
+            }
+        }
+        Ok(changed)
+    }
+
+    /// Applies the rules of trust to one skill, and on the trusted branch pins what stands.
+    fn judge(&self, name: &Name, current: Option<Digest>) -> Result<Verdict> {
+        let government = self.government()?;
+        let Some(chain) = &government.chain else { return Ok(Verdict::ungoverned(government.fault.clone())) };
+        let ledger = self.ledger(chain, name)?;
+        let judged = ledger.judge(current);
+        if self.served {
+            ledger.on_branch().try_for_each(|signed| self.remember(signed))?;
+            if let Some(current) =
+                current.filter(|_| judged.is_ok() && government.fault.is_none() && ledger.pin() != current)
+            {
+                self.pins.set_pin(name, current)?;
+            }
+        }
+        self.flag(
+            "promotable",
+            name,
+            ledger.pending(current).iter().any(|(id, _)| ledger.validity(*id).is_ok()),
+        )?;
+        let approval = current.and_then(|id| ledger.change(id)).filter(|change| change.verb == Verb::Approve);
+        Ok(Verdict {
+            digest: approval.and_then(|change| change.digest),
+            revision: ledger.revisions(current.as_slice()).len(),
+            trouble: government.fault.clone().map(Trouble::Policy).or(judged.err().map(Trouble::Approval)),
+        })
+    }
+
+    fn flag(&self, table: &str, name: &Name, set: bool) -> Result<bool> {
+        let sql = if set {
+            format!("REPLACE INTO {table} VALUES (?)")
+        } else {
+            format!("DELETE FROM {table} WHERE name = ?")
+        };
+        execute(&self.cache, &sql, [name])
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}

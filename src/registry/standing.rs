@@ -1,0 +1,158 @@
+//! One skill's standing in a commit: the verdict of trust, joined with the bytes that it is about.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::layout::{self, Current, Inactive};
+use crate::{
+    Code, Error, Result,
+    git::{Id, Node, Objects},
+    home::parse_yaml,
+    skill::{self, Digest, Files, Meta, Name, Provenance},
+    trust::Fault,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub name: Name,
+    pub revision: usize,
+    /// What the current change approves, whether or not that approval stands.
+    pub digest: Option<Digest>,
+    /// A tree that Soul has hashed to that digest.
+    pub bytes: Option<Node>,
+    /// What the commit has at `skills/<name>`.
+    pub folder: Option<Node>,
+    /// Why the skill cannot be served.
+    pub trouble: Option<Trouble>,
+    /// Read from `bytes`.
+    pub meta: Meta,
+    pub provenance: Provenance,
+    pub origin: Option<String>,
+    pub inactive: Option<Inactive>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Trouble {
+    Policy(String),
+    Approval(Fault),
+    BytesMissing,
+}
+
+/// What trust says of a skill, before any of its bytes are read.
+pub struct Verdict {
+    pub digest: Option<Digest>,
+    pub revision: usize,
+    pub trouble: Option<Trouble>,
+}
+
+impl Verdict {
+    pub fn ungoverned(fault: Option<String>) -> Self {
+        Self { digest: None, revision: 0, trouble: fault.map(Trouble::Policy) }
+    }
+}
+
+impl Standing {
+    /// None for a skill that is simply not there. `old` spares hashing bytes that were hashed before.
+    pub fn settle(
+        objects: &Objects,
+        root: Option<Id>,
+        name: &Name,
+        verdict: Verdict,
+        current: Option<Current>,
+        old: Option<&Self>,
+    ) -> Result<Option<Self>> {
+        let Verdict { digest, revision, trouble } = verdict;
+        let folder = objects.find(root, &layout::skill(name))?;
+        if folder.is_none() && trouble != Some(Trouble::Approval(Fault::RolledBack)) {
+            return Ok(None);
+        }
+        let places = [folder, current.as_ref().and_then(|current| current.tree).map(Node::folder)];
+        let found = places.into_iter().flatten().filter(|node| node.as_folder().is_some()).find_map(|node| {
+            let known =
+                old.filter(|old| old.digest == digest && old.bytes == Some(node)).map(|old| old.meta.clone());
+            Some((
+                node,
+                known.or_else(|| {
+                    read_signed(objects, node, digest?).ok().map(|files| skill::describe(&files))
+                })?,
+            ))
+        });
+        let (bytes, meta) = found.unzip();
+        let trouble = trouble.or(match (digest, bytes) {
+            (None, _) => Some(Trouble::Approval(Fault::Unsigned)),
+            (Some(_), None) => Some(Trouble::BytesMissing),
+            (Some(_), Some(_)) => None,
+        });
+        let (provenance, origin) =
+            current.map(|current| (current.provenance, current.origin)).unwrap_or_default();
+        let (name, meta, inactive) =
+            (name.clone(), meta.unwrap_or_default(), read_inactive(objects, root, name)?);
+        Ok(Some(Self { name, revision, digest, bytes, folder, trouble, meta, provenance, origin, inactive }))
+    }
+
+    /// The digest that `skills/<name>` may hold without being a candidate.
+    ///
+    /// Bytes that were rolled back or revoked have been decided on, so they do not queue up again.
+    pub fn settled_digest(&self) -> Option<Digest> {
+        match self.trouble {
+            None | Some(Trouble::Policy(_) | Trouble::Approval(Fault::Revoked | Fault::RolledBack)) => {
+                self.digest
+            }
+            Some(_) => None,
+        }
+    }
+
+    /// The way out of this skill's trouble.
+    pub fn remedy(&self) -> String {
+        let name = &self.name;
+        match self.trouble {
+            Some(Trouble::Policy(_)) => "`soul status` says how to mend the policy".into(),
+            Some(Trouble::Approval(Fault::RolledBack | Fault::Revoked)) => {
+                format!(
+                    "sign a revision with `soul approve` or `soul revert {name}`, or accept the branch with `soul trust --reset {name}`"
+                )
+            }
+            Some(Trouble::BytesMissing) => {
+                "`git fetch --unshallow` brings the history that a shallow clone lacks".into()
+            }
+            _ => format!("review it with `soul diff {name}`, then `soul approve {name}`"),
+        }
+    }
+}
+
+impl fmt::Display for Trouble {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Policy(why) => f.write_str(why),
+            Self::Approval(fault) => fault.fmt(f),
+            Self::BytesMissing => f.write_str("its signed bytes are not in the history at hand"),
+        }
+    }
+}
+
+/// Reads a tree and proves that it has `digest`. Every served byte comes through here.
+pub fn read_signed(objects: &Objects, node: Node, digest: Digest) -> Result<Files> {
+    let files = objects.files(node)?;
+    if files.digest() == digest {
+        return Ok(files);
+    }
+    Err(Error::new(Code::Unverified, format!("tree {} does not hold the signed bytes", node.id)))
+}
+
+/// A file that cannot be understood selects no change, which leaves its skill unverified.
+pub fn read_current(objects: &Objects, root: Option<Id>, name: &str) -> Result<Option<Current>> {
+    let bytes = unless_oversize(objects.file(root, &layout::current(name), layout::SMALL_FILE))?;
+    Ok(bytes.and_then(|bytes| parse_yaml(&bytes).ok()))
+}
+
+/// A file that cannot be understood still pauses its skill.
+fn read_inactive(objects: &Objects, root: Option<Id>, name: &str) -> Result<Option<Inactive>> {
+    let read = |node: Node| parse_yaml(&objects.blob(node.id, layout::SMALL_FILE).ok()?).ok();
+    Ok(objects.find(root, &layout::inactive(name))?.map(|node| read(node).unwrap_or_default()))
+}
+
+/// Ignores a file that is too large to be what it claims, so that it fails alone.
+pub fn unless_oversize<T>(result: Result<Option<T>>) -> Result<Option<T>> {
+    result.or_else(|error| if error.code == Code::Limit { Ok(None) } else { Err(error) })
+}

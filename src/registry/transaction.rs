@@ -1,0 +1,307 @@
+//! The one way to write: stage commits and file changes, then publish them all or none.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    mem, thread,
+    time::{Duration, Instant},
+};
+
+use super::{Drafts, Event, Registry, event, layout, signed::Signed};
+use crate::{
+    Code, Result,
+    git::{Edits, Head, Id, Node, Publication, RefMove, Rewrite},
+    skill::Files,
+    trust::Block,
+};
+
+/// How long a command waits for git to finish with the index.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// A file at the top of the journal's tree, naming the branch that its drafts were made on.
+const MARKER: &str = ".soul-journal";
+
+/// Paths given to a transaction are relative to the registry.
+pub struct Transaction<'r> {
+    pub registry: &'r Registry,
+    /// The checked-out branch as it was when the transaction began.
+    pub signed: &'r Signed<'r>,
+    /// Where drafts go.
+    pub drafts: Drafts,
+    head: Head,
+    /// The branch's newest staged commit, and its tree.
+    branch: Option<(Id, Id)>,
+    journal: Journal,
+    journal_from: Option<Id>,
+    plan: Publication,
+    rewrites: BTreeMap<String, Rewrite>,
+    saved: HashMap<String, Vec<Node>>,
+    uncommitted: Vec<(String, Files)>,
+    next: Draft,
+    done: Vec<Event>,
+}
+
+/// The commit that is being put together.
+#[derive(Default)]
+struct Draft {
+    edits: Edits,
+    events: Vec<Event>,
+    trailers: String,
+    blocks: String,
+}
+
+/// `refs/soul/journal`: it reaches every commit that Soul made, and holds the drafts that no branch does.
+pub struct Journal {
+    pub name: String,
+    pub tip: Option<Id>,
+    /// A tree of only those drafts. They count as none after a switch of branch, which moves files.
+    pub drafts: Option<Id>,
+}
+
+impl Registry {
+    pub(super) fn journal(&self, head: &Head) -> Result<Journal> {
+        let name = self
+            .repo
+            .linked_name()
+            .map_or("refs/soul/journal".into(), |it| format!("refs/soul/journal-{it}"));
+        let tip = self.repo.tip(&name)?;
+        let tree = self.repo.tree_of(tip)?;
+        let is_ours = self
+            .repo
+            .objects
+            .file(tree, MARKER, layout::SMALL_FILE)?
+            .is_some_and(|it| it == head.reference.as_bytes());
+        Ok(Journal { name, tip, drafts: tree.filter(|_| is_ours) })
+    }
+
+    /// Whether a tree is that of a commit made for the journal alone.
+    pub(super) fn is_journal_tree(&self, tree: Id) -> Result<bool> {
+        Ok(self.repo.objects.find(Some(tree), MARKER)?.is_some())
+    }
+
+    /// Runs `work` as one transaction, and again if git got in the way.
+    pub(super) fn transact<T>(
+        &self,
+        mut work: impl FnMut(&mut Transaction) -> Result<T>,
+    ) -> Result<(T, Vec<Event>)> {
+        let mut first_failure = None;
+        loop {
+            match self.transact_once(&mut work) {
+                Err(error) if error.code == Code::Busy && self.repo.operation().is_none() => {
+                    if first_failure.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+                        return Err(error);
+                    }
+                    thread::sleep(Duration::from_millis(25));
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    pub(super) fn transact_once<T>(
+        &self,
+        work: impl FnOnce(&mut Transaction) -> Result<T>,
+    ) -> Result<(T, Vec<Event>)> {
+        let lock = self.repo.lock(&self.quarantine())?;
+        let stamp = self.repo.index_stamp();
+        self.repo.ensure_idle()?;
+        let head = self.repo.head()?;
+        let signed = self.checked_out_with_trailers()?;
+        let (from, journal) = (signed.commit, self.journal(&head)?);
+        let (plan, rewrites, saved, next, done) = Default::default();
+        let mut transaction = Transaction {
+            registry: self,
+            drafts: if signed.served { self.drafts() } else { Drafts::Journal },
+            branch: from.zip(self.repo.tree_of(from)?),
+            head: Head { commit: from, ..head },
+            signed: &signed,
+            uncommitted: Vec::new(),
+            journal_from: journal.tip,
+            journal,
+            plan,
+            rewrites,
+            saved,
+            next,
+            done,
+        };
+        let outcome = work(&mut transaction)?;
+        if let Some(plan) = transaction.finish()? {
+            self.repo.publish(&lock, (&transaction.head, stamp), &plan, &self.quarantine())?;
+            // Pin what was just committed, before anything can roll it back.
+            if plan.head.is_some() && transaction.signed.served {
+                self.served()?;
+            }
+        }
+        for (path, files) in &transaction.uncommitted {
+            self.repo.write_uncommitted(path, files, &self.quarantine())?;
+        }
+        Ok((outcome, transaction.done))
+    }
+}
+
+impl Transaction<'_> {
+    fn full(&self, path: &str) -> String {
+        format!("{}{path}", self.registry.prefix)
+    }
+
+    /// What the branch has at `path`, counting the commits staged so far.
+    pub fn on_branch(&self, path: &str) -> Result<Option<Node>> {
+        self.signed.objects().find(self.branch.map(|(_, tree)| tree), &self.full(path))
+    }
+
+    /// What the journal has as a draft at `path`.
+    pub fn in_journal(&self, path: &str) -> Result<Option<Node>> {
+        self.signed.objects().find(self.journal.drafts, &self.full(path))
+    }
+
+    /// The registry's tree among the journal's drafts.
+    pub fn journal_root(&self) -> Result<Option<Id>> {
+        self.signed.objects().folder(self.journal.drafts, &self.registry.prefix)
+    }
+
+    /// The branch and the journal as they were when the transaction began.
+    pub fn tips(&self) -> Vec<Id> {
+        self.head.commit.into_iter().chain(self.journal_from).collect()
+    }
+
+    /// Whether the next commit changes exactly this path.
+    pub fn is_edited(&self, path: &str) -> bool {
+        self.next.edits.contains_key(&self.full(path))
+    }
+
+    /// Writes a folder that must stay out of git.
+    pub fn write_uncommitted(&mut self, path: &str, files: Files) {
+        self.uncommitted.push((self.full(path), files));
+    }
+
+    /// Changes a path in the next commit, leaving the disk as it is.
+    pub fn set(&mut self, path: &str, node: Option<Node>) {
+        self.next.edits.insert(self.full(path), node);
+    }
+
+    /// Changes a path on disk, leaving the next commit as it is.
+    pub fn rewrite(&mut self, path: &str, content: Option<Node>) -> &mut Rewrite {
+        self.rewrites.remove(&format!("{path}/{}", crate::skill::NOTES_FILE));
+        let rewrite = Rewrite { path: path.into(), content, ..Rewrite::default() };
+        self.rewrites.entry(path.into()).insert_entry(rewrite).into_mut()
+    }
+
+    /// Changes a path both in the next commit and on disk.
+    pub fn write(&mut self, path: &str, node: Option<Node>) -> &mut Rewrite {
+        self.set(path, node);
+        self.rewrite(path, node)
+    }
+
+    pub fn write_file(&mut self, path: &str, bytes: impl AsRef<[u8]>) {
+        self.write(path, Some(self.signed.objects().put_file(bytes.as_ref(), false)));
+    }
+
+    /// Declares that the bytes in `node` are committed, so that `path` may lose them.
+    pub fn vouch(&mut self, path: &str, node: Node) {
+        self.saved.entry(path.into()).or_default().push(node);
+    }
+
+    pub fn report(&mut self, event: Event) {
+        self.next.events.push(event);
+    }
+
+    /// Adds a trailer of Soul's own making to the next commit.
+    pub fn trailer(&mut self, key: &str, value: &str) {
+        self.next.trailers += &format!("{key}: {value}\n");
+    }
+
+    /// Puts a block in the next commit, as trailers and as a copy.
+    pub fn attach(&mut self, block: &Block) {
+        let text = block.to_string();
+        self.write_file(&layout::approval(block.hash()), &text);
+        self.next.blocks += &text;
+    }
+
+    /// Stages the next commit on the checked-out branch, if anything was reported for it.
+    pub fn commit(&mut self, note: &str) -> Result<()> {
+        self.commit_to(Drafts::Branch, note)
+    }
+
+    pub fn commit_to(&mut self, place: Drafts, note: &str) -> Result<()> {
+        if self.next.events.is_empty() {
+            return Ok(());
+        }
+        let message =
+            event::message(&self.next.events, note, &[&*self.next.trailers, &self.next.blocks].concat());
+        self.commit_as(place, &message)
+    }
+
+    pub fn commit_as(&mut self, place: Drafts, message: &str) -> Result<()> {
+        let Draft { mut edits, events, .. } = mem::take(&mut self.next);
+        let (repo, objects) = (&self.registry.repo, self.signed.objects());
+        let commit = if place == Drafts::Journal {
+            self.add_to_journal(edits, None, message)?
+        } else {
+            let (parent, tree) = self.branch.unzip();
+            let tree = objects.edit(tree, &edits)?;
+            let commit = repo.put_commit(tree, parent.as_slice(), message)?;
+            self.branch = Some((commit, tree));
+            self.plan.index.extend(edits.keys().cloned());
+            // The branch now has the last word on these paths.
+            let drafts = self.journal.drafts;
+            edits.retain(|path, node| {
+                *node = None;
+                objects.find(drafts, path).is_ok_and(|draft| draft.is_some())
+            });
+            match (self.journal.tip, parent) {
+                (None, _) => self.journal.tip = Some(commit),
+                (Some(tip), Some(parent)) if tip == parent || repo.reaches(parent, tip) => {
+                    self.journal.tip = Some(commit)
+                }
+                _ => drop(self.add_to_journal(
+                    edits,
+                    Some(commit),
+                    "keep the branch's commit in the journal\n",
+                )?),
+            }
+            commit
+        };
+        self.plan.summary = message.lines().next().unwrap_or_default().into();
+        self.done.extend(events.into_iter().map(|event| Event { commit: commit.to_string(), ..event }));
+        Ok(())
+    }
+
+    fn add_to_journal(&mut self, mut edits: Edits, merged: Option<Id>, message: &str) -> Result<Id> {
+        let objects = self.signed.objects();
+        edits.insert(MARKER.into(), Some(objects.put_file(self.head.reference.as_bytes(), false)));
+        let tree = objects.edit(self.journal.drafts, &edits)?;
+        let parents: Vec<_> = self.journal.tip.into_iter().chain(merged).collect();
+        let commit = self.registry.repo.put_commit(tree, &parents, message)?;
+        (self.journal.tip, self.journal.drafts) = (Some(commit), Some(tree));
+        Ok(commit)
+    }
+
+    /// The plan to publish, or None if no commit was staged.
+    fn finish(&mut self) -> Result<Option<Publication>> {
+        let Some(to) = self.journal.tip.filter(|&tip| Some(tip) != self.journal_from) else {
+            return Ok(None);
+        };
+        let mut plan = mem::take(&mut self.plan);
+        plan.refs.push(RefMove { name: self.journal.name.clone(), from: self.journal_from, to });
+        plan.head = self.branch.filter(|(commit, _)| Some(*commit) != self.head.commit);
+        plan.refs.extend(plan.head.map(|(to, _)| RefMove {
+            name: self.head.reference.clone(),
+            from: self.head.commit,
+            to,
+        }));
+        for Rewrite { path, content, moved_from, .. } in mem::take(&mut self.rewrites).into_values() {
+            let mut saved = Vec::new();
+            for place in [&path].into_iter().chain(&moved_from) {
+                saved.extend(
+                    self.saved.get(place).into_iter().flatten().copied().chain(self.signed.node(place)?),
+                );
+            }
+            saved.dedup();
+            plan.rewrites.push(Rewrite {
+                path: self.full(&path),
+                content,
+                saved,
+                moved_from: moved_from.map(|it| self.full(&it)),
+            });
+        }
+        Ok(Some(plan))
+    }
+}

@@ -1,0 +1,143 @@
+//! Checking a whole registry from nothing but its id: no cache is believed.
+
+use std::{collections::BTreeSet, fs};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{Registry, layout, pins::Pins, signed::Signed, trusting::untrusted};
+use crate::{
+    At, Result,
+    error::if_present,
+    skill::{self, Listing},
+    trust::RegistryId,
+};
+
+/// The outcome of [`Registry::verify`].
+#[derive(Clone, Debug, Serialize)]
+pub struct Verification {
+    /// Whether there is no problem.
+    pub ok: bool,
+    /// The id that it was checked against.
+    pub registry: RegistryId,
+    /// The commit that was checked.
+    pub commit: Option<String>,
+    /// How many skills are exactly as signed.
+    pub verified: usize,
+    /// What is wrong.
+    pub problems: Vec<Problem>,
+}
+
+/// One reason why verification fails.
+#[derive(Clone, Debug, Serialize)]
+pub struct Problem {
+    /// Its kind: `policy`, `unverified` or `unsigned`.
+    pub code: &'static str,
+    /// The skill, or the entry of `skills/`.
+    pub skill: Option<String>,
+    /// What is wrong.
+    pub message: String,
+    /// What to do.
+    pub hint: String,
+}
+
+impl Registry {
+    /// Checks that `skills/`, in `HEAD` and on disk, holds signed bytes and nothing else.
+    ///
+    /// The registry must be `id`, or else the one that this machine trusts.
+    pub fn verify(&self, id: Option<RegistryId>) -> Result<Verification> {
+        let (trust, head) = (self.trust_record()?, self.repo.head()?);
+        let Some(id) = id.or(trust.as_ref().and_then(|trust| trust.registry)) else {
+            let claimed = self.claimed_id(head.commit)?;
+            return Err(match claimed {
+                Some(_) => untrusted(claimed)
+                    .hint("get the id from the registry's owner, then run `soul verify --trust ID`"),
+                None => self.checked_out()?.chain().err().unwrap_or_else(|| untrusted(None)),
+            });
+        };
+        // This machine's pins are about the trusted branch. Elsewhere, history is the only witness.
+        let is_pinned =
+            trust.is_some_and(|trust| trust.registry == Some(id) && trust.reference() == head.reference);
+        let mut signed =
+            Signed::uncached(self, id, Pins::open(is_pinned.then(|| self.pins_path(id)).as_deref())?)?;
+        match head.commit {
+            Some(tip) if !is_pinned => signed.witness_history(tip)?,
+            _ => signed.refresh(|| self.repo.tip(&head.reference))?,
+        }
+        let (verified, problems) = match &signed.government()?.fault {
+            Some(fault) => (
+                0,
+                vec![Problem {
+                    code: "policy",
+                    skill: None,
+                    message: fault.clone(),
+                    hint: "check the id, and `soul status`".into(),
+                }],
+            ),
+            None => self.verify_skills(&signed)?,
+        };
+        Ok(Verification {
+            ok: problems.is_empty(),
+            registry: id,
+            commit: signed.commit.map(|it| it.to_string()),
+            verified,
+            problems,
+        })
+    }
+
+    fn verify_skills(&self, signed: &Signed) -> Result<(usize, Vec<Problem>)> {
+        let (folder, standings) = (self.root.join(layout::SKILLS), signed.standings()?);
+        let problem = |code, skill: &str, message: &str, hint: String| Problem {
+            code,
+            skill: Some(skill.into()),
+            message: message.into(),
+            hint,
+        };
+        let decide = |name: &str| format!("`soul diff {name}` shows the change; approve or reject it");
+        let mut problems: Vec<_> = standings
+            .par_iter()
+            .filter_map(|standing| {
+                let name = standing.name.as_str();
+                if let Some(trouble) = &standing.trouble {
+                    return Some(problem("unverified", name, &trouble.to_string(), standing.remedy()));
+                }
+                let on_disk = Listing::of(&folder.join(name)).map(|listing| listing.read());
+                if on_disk
+                    .is_some_and(|it| !it.problems.is_empty() || Some(it.files.digest()) != standing.digest)
+                {
+                    return Some(problem(
+                        "unsigned",
+                        name,
+                        "its folder holds bytes other than the signed ones",
+                        decide(name),
+                    ));
+                }
+                let hint = "commit the folder as it is on disk, without junk such as `.gitignore`".to_owned();
+                (standing.folder != standing.bytes).then(|| {
+                    problem("unsigned", name, "the commit holds bytes other than the signed ones", hint)
+                })
+            })
+            .collect();
+        let verified = standings.len() - problems.len();
+
+        let committed = signed.objects().tree(signed.objects().folder(signed.root, layout::SKILLS)?)?;
+        let mut others: BTreeSet<_> =
+            committed.entries().map(|(entry, node)| (entry, node.is_file())).collect();
+        for entry in if_present(fs::read_dir(&folder)).at(&folder)?.into_iter().flatten() {
+            let (name, path) = entry.map(|entry| (entry.file_name(), entry.path())).at(&folder)?;
+            let is_known = name.to_str().is_some_and(|name| committed.get(name).is_some());
+            if !is_known && !skill::is_junk(&name) && (!path.is_dir() || Listing::of(&path).is_some()) {
+                others.insert((name.to_string_lossy().into_owned(), path.is_file()));
+            }
+        }
+        for (entry, is_file) in others {
+            let is_furniture = is_file
+                && (skill::is_junk(entry.as_ref()) || ["README.md", ".gitkeep"].contains(&entry.as_str()));
+            if !is_furniture && standings.binary_search_by(|it| it.name.as_str().cmp(&entry)).is_err() {
+                let hint = "approve it (see `soul list`), or move it out of `skills/`".into();
+                problems.push(problem("unsigned", &entry, "it is in `skills/` with no approval", hint));
+            }
+        }
+        Ok((verified, problems))
+    }
+}

@@ -1,0 +1,144 @@
+//! Making keys and signatures. `ssh-keygen` does both, so agents, passphrases and hardware keys work,
+//! and Soul never holds a decrypted key.
+
+use std::{
+    fs,
+    io::IsTerminal,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use ssh_key::PrivateKey;
+
+use crate::{
+    At, Code, Error, Home, Result, skill,
+    trust::{Key, NAMESPACE},
+};
+
+/// A key that can be asked to sign.
+#[derive(Clone, Debug)]
+pub struct Signer {
+    path: PathBuf,
+    key: Key,
+}
+
+impl Signer {
+    /// The key at `path`: a private key, or the public half of one that `ssh-agent` holds.
+    pub fn open(path: &Path) -> Result<Self> {
+        let path = std::path::absolute(path).at(path)?;
+        let text = read_key_file(&path)?;
+        let key = match PrivateKey::from_openssh(&text) {
+            Ok(private) => Key::from_data(private.public_key().key_data()).ok_or_else(|| unusable(&path))?,
+            // Older formats keep the public half only in the file beside them.
+            Err(_) if text.contains("PRIVATE KEY") => read_public_key(&path.with_added_extension("pub"))?,
+            Err(_) => read_public_key(&path)?,
+        };
+        Ok(Self { path, key })
+    }
+
+    /// The key that was asked for, else the one in the user's settings, if any.
+    pub fn configured(asked: Option<&Path>, home: &Home) -> Result<Option<Self>> {
+        match asked {
+            Some(path) => Self::open(path).map(Some),
+            None => home.settings()?.key.map(|path| Self::open(&home.expand(&path))).transpose(),
+        }
+    }
+
+    /// As [`Signer::configured`], where there must be one.
+    pub fn require(asked: Option<&Path>, home: &Home) -> Result<Self> {
+        Self::configured(asked, home)?.ok_or_else(|| {
+            Error::new(Code::NoKey, "there is no approval key")
+                .hint("make one with `soul key new`, or name yours with --key")
+        })
+    }
+
+    /// Makes an Ed25519 key at `path`. With `passphrase`, `ssh-keygen` asks for one at the terminal.
+    pub fn generate(path: &Path, passphrase: bool) -> Result<Self> {
+        let without = "`soul key new --no-passphrase` makes a key that any program of yours can sign with";
+        let path = std::path::absolute(path).at(path)?;
+        let public = path.with_added_extension("pub");
+        if let Some(taken) = [&path, &public].into_iter().find(|path| path.symlink_metadata().is_ok()) {
+            return Err(Error::new(Code::Exists, format!("{} exists", taken.display()))
+                .hint("see it with `soul key show`"));
+        }
+        if passphrase && !std::io::stdin().is_terminal() {
+            return Err(Error::new(Code::Unconfirmed, "there is no terminal to ask for a passphrase at")
+                .hint(without));
+        }
+        fs::create_dir_all(path.parent().unwrap_or(&path)).at(&path)?;
+        let mut keygen = Command::new("ssh-keygen");
+        keygen.args(["-q", "-t", "ed25519", "-C", "soul", "-f"]).arg(&path);
+        if !passphrase {
+            keygen.args(["-N", ""]);
+        }
+        run(&mut keygen)?;
+        if passphrase && !PrivateKey::from_openssh(read_key_file(&path)?).is_ok_and(|key| key.is_encrypted())
+        {
+            fs::remove_file(&path).and_then(|()| fs::remove_file(&public)).at(&path)?;
+            return Err(
+                Error::new(Code::Unconfirmed, "the passphrase was empty, so no key was kept").hint(without)
+            );
+        }
+        Self::open(&path)
+    }
+
+    /// The key file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The public key.
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    /// Signs `text`, and returns the SSHSIG as one line of base64.
+    pub(crate) fn sign(&self, text: &str) -> Result<String> {
+        // The text goes in a file, so that standard input stays free for the passphrase.
+        let folder = tempfile::tempdir().at(std::env::temp_dir())?;
+        let (message, signature) = (folder.path().join("approval"), folder.path().join("approval.sig"));
+        fs::write(&message, text).at(&message)?;
+        run(Command::new("ssh-keygen")
+            .args(["-q", "-Y", "sign", "-n", NAMESPACE, "-f"])
+            .arg(&self.path)
+            .arg(&message))?;
+        Ok(fs::read_to_string(&signature)
+            .at(&signature)?
+            .lines()
+            .filter(|line| !line.starts_with("-----"))
+            .collect())
+    }
+}
+
+/// Reads a `.pub` file.
+pub fn read_public_key(path: &Path) -> Result<Key> {
+    let named = |error: Error| Error { message: format!("{}: {error}", path.display()), ..error };
+    read_key_file(path)?.parse().map_err(named)
+}
+
+fn read_key_file(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    fs::File::open(path)
+        .and_then(|file| std::io::Read::read_to_end(&mut std::io::Read::take(file, 64 << 10), &mut bytes))
+        .at(path)?;
+    skill::decode(&bytes).map(String::from).ok_or_else(|| unusable(path))
+}
+
+fn unusable(path: &Path) -> Error {
+    Error::new(Code::Usage, format!("{} is not an SSH key", path.display()))
+}
+
+fn run(keygen: &mut Command) -> Result<()> {
+    // At a terminal the user must see prompts such as "Confirm user presence".
+    let stderr = if std::io::stderr().is_terminal() { Stdio::inherit() } else { Stdio::piped() };
+    let output = keygen.stdin(Stdio::inherit()).stderr(stderr).output().map_err(|error| {
+        Error::new(Code::Signing, format!("cannot run ssh-keygen: {error}"))
+            .hint("install OpenSSH 8.2 or later")
+    })?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    Err(Error::new(Code::Signing, format!("ssh-keygen failed ({}) {}", output.status, said.trim()))
+        .hint("a key with a passphrase needs a terminal, or `ssh-add`"))
+}

@@ -1,0 +1,96 @@
+//! Public keys, and checking an SSH signature against one.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use ssh_key::{
+    Algorithm, HashAlg, PublicKey, SshSig,
+    encoding::{Decode, Decoder},
+    public::KeyData,
+};
+
+use super::NAMESPACE;
+use crate::{Code, Error};
+
+/// An SSH public key as `TYPE BASE64`, with no comment, so that equal keys are equal text.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Key(String);
+
+impl Key {
+    pub(crate) fn from_data(data: &KeyData) -> Option<Self> {
+        PublicKey::from(data.clone()).to_openssh().ok().map(Self)
+    }
+
+    /// Takes back text that [`Key::as_str`] gave, without decoding it again.
+    pub(crate) fn from_stored(text: String) -> Self {
+        Self(text)
+    }
+
+    /// The key as it stands in a policy or an `allowed_signers` file.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The fingerprint that `ssh-keygen -l` prints.
+    pub fn fingerprint(&self) -> String {
+        PublicKey::from_openssh(&self.0)
+            .map(|key| key.fingerprint(HashAlg::Sha256).to_string())
+            .unwrap_or_default()
+    }
+
+    /// The key that made `signature` (a base64 SSHSIG) over `text`, if it is a good one.
+    pub(super) fn that_signed(text: &str, signature: &str) -> Option<Self> {
+        let mut decoder = Decoder::from_base64(signature).ok()?;
+        let signature = SshSig::decode(&mut decoder).ok().filter(|_| decoder.is_finished())?;
+        PublicKey::from(signature.public_key().clone())
+            .verify(NAMESPACE, text.as_bytes(), &signature)
+            .ok()?;
+        was_touched(&signature).then(|| Self::from_data(signature.public_key()))?
+    }
+}
+
+/// A hardware key can sign with nobody present, and says so in a flag that `ssh-keygen` ignores.
+fn was_touched(signature: &SshSig) -> bool {
+    const USER_PRESENT: u8 = 1;
+    match (signature.algorithm(), signature.signature_bytes()) {
+        (Algorithm::SkEd25519 | Algorithm::SkEcdsaSha2NistP256, [.., flags, _, _, _, _]) => {
+            flags & USER_PRESENT != 0
+        }
+        _ => true,
+    }
+}
+
+impl FromStr for Key {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let refuse = |why: &str| Error::new(Code::Usage, format!("not a usable SSH public key: {why}"));
+        let text = text.trim();
+        if text.contains("PRIVATE KEY") {
+            return Err(refuse("it is a private key").hint("give the `.pub` file beside it"));
+        }
+        if text.lines().count() != 1 {
+            return Err(refuse("expected one line, such as `ssh-ed25519 AAAA…`"));
+        }
+        let key = PublicKey::from_openssh(text).map_err(|error| refuse(&error.to_string()))?;
+        if matches!(key.algorithm(), Algorithm::Dsa | Algorithm::Other(_)) {
+            return Err(refuse(&format!("{} signatures cannot be checked", key.algorithm())));
+        }
+        Self::from_data(key.key_data()).ok_or_else(|| refuse("it cannot be encoded"))
+    }
+}
+
+impl TryFrom<String> for Key {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
