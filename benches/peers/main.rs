@@ -1,0 +1,26 @@
+//! Times the release binary beside its peers, in one run, on skills that it generates.
+//!
+//! `cargo bench` runs every group; `cargo bench -- NAME…` only those named. Peers are installed on
+//! first use, into `SOUL_BENCH_PEERS` or else the build folder. That needs `micromamba` and Python.
+
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+mod bench;
+mod corpus;
+mod registry;
+
+use bench::Bench;
+
+type Group = fn(&Bench);
+
+const GROUPS: &[(&str, Group)] = &[("registry", registry::run)];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    println!("| Work | Soul | Peer | Peer's time | Ratio | Target |\n|---|---|---|---|---|---|");
+    for (_, group) in
+        GROUPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
+    {
+        group(&Bench::new());
+    }
+}
