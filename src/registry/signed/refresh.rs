@@ -33,6 +33,7 @@ pub fn schema() -> String {
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Position {
     id: Option<RegistryId>,
+    commit: Option<Id>,
     root: Option<Id>,
     pins: Mark,
 }
@@ -45,8 +46,10 @@ impl Signed<'_> {
     pub fn refresh(&mut self, tip: impl Fn() -> Result<Option<Id>>) -> Result<()> {
         self.government.take();
         self.commit = tip()?;
-        self.root = self.registry.tree_at(self.commit)?;
-        if self.stored_position()? == Some(self.position()?) && self.wanting()?.is_empty() {
+        // The commit itself is not read, since a large batch's message runs to megabytes.
+        let stored = self.stored_position()?;
+        self.root = stored.and_then(|stored| stored.root);
+        if stored == Some(self.position()?) && self.wanting()?.is_empty() {
             return Ok(());
         }
         let (caching, pinning) = (database::write(&self.cache)?, self.pins.write()?);
@@ -67,7 +70,7 @@ impl Signed<'_> {
     }
 
     fn position(&self) -> Result<Position> {
-        Ok(Position { id: self.id, root: self.root, pins: self.pins.mark()? })
+        Ok(Position { id: self.id, commit: self.commit, root: self.root, pins: self.pins.mark()? })
     }
 
     fn stored_position(&self) -> Result<Option<Position>> {
