@@ -180,8 +180,9 @@ impl Transaction<'_> {
     /// Changes a path on disk, leaving the next commit as it is.
     pub fn rewrite(&mut self, path: &str, content: Option<Node>) -> &mut Rewrite {
         self.rewrites.remove(&format!("{path}/{}", crate::skill::NOTES_FILE));
-        let rewrite = Rewrite { path: path.into(), content, ..Rewrite::default() };
-        self.rewrites.entry(path.into()).insert_entry(rewrite).into_mut()
+        let rewrite = self.rewrites.entry(path.into()).or_default();
+        *rewrite = Rewrite { path: path.into(), content, ..Rewrite::default() };
+        rewrite
     }
 
     /// Changes a path both in the next commit and on disk.

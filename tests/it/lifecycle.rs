@@ -1,5 +1,7 @@
 //! A skill's life, from draft to removal, through the library.
 
+use soul::{Code, skill::Digest};
+
 use crate::world::World;
 
 #[test]
@@ -28,4 +30,18 @@ fn a_skill_goes_live_is_refined_and_is_reverted() {
     assert!(registry.verify(None).unwrap().ok);
     assert!(!registry.state_dir().join("quarantine").exists());
     world.assert_tidy();
+}
+
+#[test]
+fn a_fresh_clone_serves_nothing_until_it_is_trusted() {
+    let world = World::new();
+    world.publish("deploy", "Run the tests.");
+    let clone = world.cloned("second", &[]);
+    assert_eq!(clone.read("skills/deploy/SKILL.md"), world.read("skills/deploy/SKILL.md"));
+    assert_eq!(clone.live("deploy"), None);
+
+    assert_eq!(clone.registry().trust(Digest::of("another"), None).unwrap_err().code, Code::Untrusted);
+    assert_eq!(clone.live("deploy"), None);
+    clone.registry().trust(world.id(), None).unwrap();
+    assert_eq!(clone.live("deploy").unwrap(), "Run the tests.");
 }

@@ -11,6 +11,7 @@ use soul::{
     Home, Registry, Result, Signer,
     registry::{Event, Founder, Overdue, Scope},
     skill::decode,
+    trust::RegistryId,
 };
 use tempfile::TempDir;
 
@@ -41,6 +42,13 @@ impl World {
         Self::machine(self.dir.clone(), name)
     }
 
+    /// A neighbour with a clone of this registry, which it does not trust yet. `flags` go to `git clone`.
+    pub fn cloned(&self, name: &str, flags: &[&str]) -> Self {
+        let (other, url) = (self.neighbour(name), format!("file://{}", self.root.display()));
+        other.git(&[&["clone", "-q"], flags, &[&url, "."]].concat());
+        other
+    }
+
     fn machine(dir: Arc<TempDir>, name: &str) -> Self {
         let home_dir = dir.path().canonicalize().unwrap().join(name);
         let root = home_dir.join("registry");
@@ -50,6 +58,10 @@ impl World {
 
     pub fn registry(&self) -> Registry {
         Registry::open(&self.root, &self.home).unwrap()
+    }
+
+    pub fn id(&self) -> RegistryId {
+        self.registry().status().unwrap().registry.unwrap()
     }
 
     /// A throw-away key, made on first use.

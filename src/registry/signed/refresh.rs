@@ -38,6 +38,9 @@ struct Position {
     pins: Mark,
 }
 
+/// A path, with its old node and its new one.
+type Difference = (String, Option<Node>, Option<Node>);
+
 /// How many skills are judged at once, which bounds memory.
 const CHUNK: usize = 1024;
 
@@ -127,13 +130,8 @@ impl Signed<'_> {
         Ok(changed)
     }
 
-    /// The entries `depth` levels below `folder` that differ from those in `old`: path, old and new.
-    fn differences(
-        &self,
-        old: Option<Id>,
-        folder: &str,
-        depth: usize,
-    ) -> Result<Vec<(String, Option<Node>, Option<Node>)>> {
+    /// The entries `depth` levels below `folder` that differ from those in `old`.
+    fn differences(&self, old: Option<Id>, folder: &str, depth: usize) -> Result<Vec<Difference>> {
         let objects = self.objects();
         let mut level = vec![(folder.to_owned(), objects.find(old, folder)?, self.node(folder)?)];
         for _ in 0..depth {
