@@ -10,6 +10,8 @@ pub mod registry;
 mod signer;
 pub mod skill;
 pub mod trust;
+#[cfg(feature = "watch")]
+pub mod watch;
 
 pub use error::{At, Code, Error, Result};
 pub use home::{Home, Settings};

@@ -4,6 +4,8 @@
 
 mod index;
 mod objects;
+#[cfg(feature = "watch")]
+mod pack;
 mod publish;
 mod store;
 mod tree;

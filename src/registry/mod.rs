@@ -130,6 +130,12 @@ impl Registry {
         (self.repo.git_dir(), self.repo.common_dir())
     }
 
+    /// The repository, and the way from its top to the registry.
+    #[cfg(feature = "watch")]
+    pub(crate) fn storage(&self) -> (&Repo, &str) {
+        (&self.repo, &self.prefix)
+    }
+
     /// This checkout's folder for what cannot be rebuilt: trust, pins and the quarantine.
     pub fn state_dir(&self) -> PathBuf {
         self.home.state.join(checkout_folder(&self.root))

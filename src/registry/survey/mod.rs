@@ -87,7 +87,7 @@ impl Scope {
         self
     }
 
-    pub(super) fn covers(&self, spot: &Spot) -> bool {
+    pub(crate) fn covers(&self, spot: &Spot) -> bool {
         (self.areas.contains(&spot.area) || self.spots.contains(spot)) && !self.except.contains(spot)
     }
 
@@ -124,6 +124,7 @@ impl<'s> Survey<'s> {
 
         let everything = scope.areas.contains(&Area::Candidates).then(|| survey.listed.keys().cloned());
         survey.load(everything.into_iter().flatten().chain(scope.entries(Area::Candidates)).collect())?;
+        survey.load_mirrors_of(scope.entries(Area::Skills))?;
 
         let related = Scope::of(survey.found.values().flat_map(Candidate::spots));
         let mut entries: BTreeSet<_> =

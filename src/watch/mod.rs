@@ -1,0 +1,68 @@
+//! The watcher: a scheduler around promoting, reconciling and verifying. It decides when and where to
+//! look, and the [`Registry`] decides what that means.
+//!
+//! A `source` turns file events, or polling, into signals. The `schedule` turns signals into passes, and
+//! has no clock or disk of its own. The `session` runs them, and tells its caller in [`Notice`]s.
+
+mod checkout;
+mod housekeeping;
+mod instance;
+mod kernel;
+mod notice;
+mod poll;
+mod schedule;
+mod session;
+mod source;
+
+use std::{ops::ControlFlow, time::Duration};
+
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use self::{
+    instance::{Running, running, stop},
+    notice::Notice,
+};
+use crate::{
+    At, Registry, Result,
+    registry::{Overdue, Scope},
+};
+
+/// How the watcher learns of changes.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Mode {
+    /// From the kernel, or by polling if that has too few watches.
+    #[default]
+    Events,
+    /// By polling: this often, or with `None` as often as the registry's size makes cheap.
+    Poll(Option<Duration>),
+}
+
+/// Watches until the process gets SIGINT or SIGTERM, or `report` breaks. The first notice is `Ready`.
+///
+/// It blocks, on a runtime of its own. If the registry has a watcher already, it fails as `Exists`.
+pub fn run(registry: Registry, mode: Mode, mut report: impl FnMut(Notice) -> ControlFlow<()>) -> Result<()> {
+    let root = registry.root().to_owned();
+    tokio::runtime::Builder::new_current_thread().enable_all().build().at(&root)?.block_on(async {
+        // From here on a signal waits for the pass in hand, so no write is cut short.
+        let mut interrupt = signal(SignalKind::interrupt()).at(&root)?;
+        let mut terminate = signal(SignalKind::terminate()).at(&root)?;
+        let mut session = session::Session::start(registry, mode)?;
+        while session.take_notices().into_iter().try_for_each(&mut report).is_continue() {
+            tokio::select! {
+                biased;
+                _ = interrupt.recv() => break,
+                _ = terminate.recv() => break,
+                () = session.wait() => session.step()?,
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Does at once all that a watcher would have done by now. It can run beside one.
+pub fn once(registry: &Registry) -> Result<Vec<Notice>> {
+    let promoted = registry.promote_unattended()?;
+    let reconciled = registry.reconcile(&Scope::all(), &Overdue::All)?;
+    let commits = promoted.into_iter().chain(reconciled.events).map(Notice::Committed);
+    Ok(commits.chain(reconciled.unrecorded.into_iter().map(Notice::unrecorded)).collect())
+}

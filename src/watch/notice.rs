@@ -1,0 +1,78 @@
+//! What the watcher has to say. In JSON each notice is an object with `event` and `skill`.
+
+use std::path::PathBuf;
+
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use crate::{
+    Error,
+    registry::{Candidate, Event, Update},
+    skill::{Finding, Name},
+};
+
+/// One thing that happened.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Notice {
+    /// No change can be missed from now on.
+    Ready {
+        /// The registry's folder.
+        path: PathBuf,
+        /// The watcher's process.
+        pid: u32,
+        /// Whether it polls.
+        polling: bool,
+    },
+    /// The watcher made a commit.
+    Committed(Event),
+    /// What agents get has changed, by whoever's doing.
+    Catalog(Update),
+    /// A candidate stays out of git.
+    Unrecorded {
+        /// The name that it would go live under.
+        skill: Name,
+        /// What commands call it.
+        id: String,
+        /// Why: a secret, or what kept it from being read in full.
+        finding: Option<Finding>,
+    },
+    /// Git is at work. Changes are kept until it is done.
+    Busy(Error),
+    /// The kernel's events cannot be had, for this reason, so the watcher polls.
+    Polling(Error),
+    /// Something failed. The watcher goes on.
+    Failed(Error),
+}
+
+impl Notice {
+    pub(super) fn unrecorded(candidate: Candidate) -> Self {
+        let Candidate { name, id, mut findings, .. } = candidate;
+        findings.sort_by_key(|finding| finding.code != "secret");
+        Self::Unrecorded { skill: name, id, finding: findings.into_iter().next() }
+    }
+}
+
+impl Serialize for Notice {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let trouble = |event, Error { code, message, hint }: &Error| json!({ "event": event, "skill": null, "code": code, "message": message, "hint": hint });
+        match self {
+            Self::Ready { path, pid, polling } => {
+                let path = path.to_string_lossy();
+                json!({ "event": "ready", "skill": null, "path": path, "pid": pid, "polling": polling })
+            }
+            Self::Committed(event) => json!(event),
+            Self::Catalog(Update { name, entry }) => {
+                let is_live = entry.as_ref().is_some_and(|entry| entry.is_live());
+                json!({ "event": if is_live { "live" } else { "offline" }, "skill": name, "entry": entry })
+            }
+            Self::Unrecorded { skill, id, finding } => {
+                json!({ "event": "unrecorded", "skill": skill, "id": id, "finding": finding })
+            }
+            Self::Busy(error) => trouble("busy", error),
+            Self::Polling(error) => trouble("polling", error),
+            Self::Failed(error) => trouble("error", error),
+        }
+        .serialize(serializer)
+    }
+}
