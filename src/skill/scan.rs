@@ -115,9 +115,21 @@ fn readable(path: &str, text: &str, findings: &mut Findings) {
         findings.in_file((Level::Warning, "control-character"), file, control.map(described));
     }
 
+    let message = "a merge left both sides here; keep one and delete the markers";
+    findings.in_file((Level::Error, "conflict"), file, conflicts(text).map(|at| (at, message.into())));
+
     let message = "runs a download as a program, so what runs is not what was reviewed";
     let piped = piped_downloads(text).chain(substituted_downloads(text)).map(|at| (at, message.into()));
     findings.in_file((Level::Warning, "pipe-to-shell"), file, piped);
+}
+
+/// The lines at which a rebase opened a conflict. Git's own markers pass, as a skill may teach them.
+fn conflicts(text: &str) -> impl Iterator<Item = usize> {
+    const MARKER: &str = "<<<<<<< candidate";
+    static MARKERS: LazyLock<Finder> = LazyLock::new(|| Finder::new(MARKER));
+    MARKERS.find_iter(text.as_bytes()).filter(move |&at| {
+        (at == 0 || text[..at].ends_with('\n')) && text[at + MARKER.len()..].starts_with(['\r', '\n'])
+    })
 }
 
 /// The part of the line just before `at`. It is short, so that long lines stay cheap.

@@ -94,3 +94,33 @@ impl fmt::Display for Key {
         f.write_str(&self.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ssh_key::{Signature, private::Ed25519Keypair, public::SkEd25519, signature::Signer};
+
+    use super::*;
+    use crate::skill::Digest;
+
+    /// Signs as an authenticator does: over the application, the flags, a counter and the message.
+    fn hardware_signature(text: &str, flags: u8) -> (Key, String) {
+        let hash = |bytes: &[u8]| hex::decode(Digest::of(bytes).to_string()).unwrap();
+        let (pair, tail) = (Ed25519Keypair::from_seed(&[7; 32]), [flags, 0, 0, 0, 2]);
+        let message = SshSig::signed_data(NAMESPACE, HashAlg::Sha512, text.as_bytes()).unwrap();
+        let plain: Signature = pair.sign(&[hash(b"ssh:"), tail.into(), hash(&message)].concat());
+        let signature = Signature::new(Algorithm::SkEd25519, [plain.as_bytes(), &tail].concat()).unwrap();
+        let public = KeyData::SkEd25519(SkEd25519::new(pair.public, "ssh:"));
+        let signature = SshSig::new(public.clone(), NAMESPACE, HashAlg::Sha512, signature).unwrap();
+        let armoured = signature.to_pem(ssh_key::LineEnding::LF).unwrap();
+        (Key::from_data(&public).unwrap(), armoured.lines().filter(|line| !line.starts_with('-')).collect())
+    }
+
+    #[test]
+    fn a_hardware_signature_counts_only_with_a_touch() {
+        for (flags, touched) in [(0b001, true), (0b101, true), (0b000, false), (0b100, false)] {
+            let (key, signature) = hardware_signature("text", flags);
+            assert_eq!(Key::that_signed("text", &signature), touched.then_some(key), "flags {flags}");
+            assert_eq!(Key::that_signed("other text", &signature), None);
+        }
+    }
+}

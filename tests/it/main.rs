@@ -1,4 +1,13 @@
 //! Soul on real git and real signatures, in sealed homes. One binary, since each links the whole crate.
 
+mod adoption;
+mod embedding;
+mod laws;
 mod lifecycle;
+mod never_served;
+mod never_stuck;
+mod policy;
+mod refinements;
+mod signatures;
+mod storage;
 mod world;

@@ -9,9 +9,9 @@ use std::{
 
 use soul::{
     Home, Registry, Result, Signer,
-    registry::{Event, Founder, Overdue, Scope},
-    skill::decode,
-    trust::RegistryId,
+    registry::{Amendment, Event, Founder, Overdue, Scope, Strike},
+    skill::{Digest, decode},
+    trust::{Block, Change, NAMESPACE, RegistryId, Verb},
 };
 use tempfile::TempDir;
 
@@ -27,9 +27,25 @@ impl World {
     /// A registry whose one approver is alice.
     pub fn new() -> Self {
         let world = Self::empty();
-        let founder = Founder { key: world.key("alice").key().clone(), name: Some("alice".parse().unwrap()) };
-        Registry::init(&world.root, &world.home, Some(&founder), false).unwrap();
+        world.init();
         world
+    }
+
+    /// A registry in which `threshold` of alice, bob and carol must sign. Alice is its one admin.
+    pub fn team(threshold: usize) -> Self {
+        let world = Self::new();
+        world.enrol("bob", "bob", false);
+        world.enrol("carol", "carol", false);
+        if threshold > 1 {
+            world.amend("alice", Amendment::Threshold(threshold)).unwrap();
+        }
+        world
+    }
+
+    /// Makes alice's registry out of whatever is in the folder.
+    pub fn init(&self) {
+        let founder = Founder { key: self.key("alice").key().clone(), name: Some("alice".parse().unwrap()) };
+        Registry::init(&self.root, &self.home, Some(&founder), false).unwrap();
     }
 
     /// A home with no registry, no key and no git identity.
@@ -128,6 +144,77 @@ impl World {
         self.approve(name).unwrap();
     }
 
+    /// Edits a live skill in place, and approves the edit.
+    pub fn refine(&self, name: &str, body: &str) {
+        self.edit(name, body);
+        self.approve(name).unwrap();
+    }
+
+    pub fn reject(&self, id: &str) -> Result<Vec<Event>> {
+        let registry = self.registry();
+        registry.reject(&registry.plan_rejection(&[id.into()])?, "")
+    }
+
+    pub fn revert(&self, name: &str) -> Result<Vec<Event>> {
+        let registry = self.registry();
+        registry.reverse(&[registry.plan_revert(name, None)?], &self.key("alice"))
+    }
+
+    pub fn remove_as(&self, person: &str, name: &str) -> Result<Vec<Event>> {
+        let registry = self.registry();
+        registry.reverse(&[registry.plan_removal(name)?], &self.key(person))
+    }
+
+    /// Signs a change of policy that keeps every live skill.
+    pub fn amend(&self, admin: &str, amendment: Amendment) -> Result<Vec<Event>> {
+        let registry = self.registry();
+        registry.amend_policy(&registry.plan_policy(&amendment, &Strike::Only([].into()))?, &self.key(admin))
+    }
+
+    /// Has alice give `person` the throw-away key of this name.
+    pub fn enrol(&self, person: &str, key: &str, admin: bool) {
+        let (name, key) = (person.parse().unwrap(), self.key(key).key().clone());
+        self.amend("alice", Amendment::Add { name, key, admin }).unwrap();
+    }
+
+    /// The trailers that `soul sign` prints.
+    pub fn trailers(&self, person: &str, id: &str) -> Block {
+        let registry = self.registry();
+        registry.sign(&registry.plan_approval(&[id.into()], &[], true).unwrap(), &self.key(person)).unwrap()
+    }
+
+    /// Signs with `ssh-keygen` alone, so that none of Soul's checks apply.
+    pub fn sign_by_hand(&self, person: &str, key: &str, change: &Change) -> Block {
+        let sign = |text: &str| {
+            let folder = TempDir::new_in(&self.home_dir)?;
+            fs::write(folder.path().join("text"), text)?;
+            let mut keygen = self.command("ssh-keygen");
+            keygen.args(["-q", "-Y", "sign", "-n", NAMESPACE, "-f"]).arg(self.key(key).path());
+            assert!(keygen.arg(folder.path().join("text")).status()?.success());
+            let armoured = fs::read_to_string(folder.path().join("text.sig"))?;
+            std::io::Result::Ok(armoured.lines().filter(|line| !line.starts_with('-')).collect())
+        };
+        Block::sign(self.id(), std::slice::from_ref(change), person.parse().unwrap(), sign).unwrap()
+    }
+
+    /// Saves the copy of a block, or of text that poses as one.
+    pub fn copy_block(&self, block: impl ToString) {
+        let hash = Digest::of(block.to_string()).to_string();
+        self.write(&format!(".soul/approvals/{}/{hash}", &hash[..2]), block.to_string());
+    }
+
+    /// Makes `change` the one that its skill stands on, by hand.
+    pub fn point_at(&self, change: &Change) {
+        let path = format!(".soul/current/{}/{}", &Digest::of(&*change.subject).short()[..2], change.subject);
+        self.write(&path, format!("change: '{}'\n", change.id(self.id())));
+    }
+
+    /// Commits everything, as the user.
+    pub fn commit(&self, message: &str) {
+        self.git(&["add", "-A"]);
+        self.git(&["commit", "-q", "--allow-empty", "-m", message]);
+    }
+
     /// Does what a watcher would have done by now.
     pub fn settle(&self) -> Vec<Event> {
         let registry = self.registry();
@@ -149,6 +236,22 @@ impl World {
         self.registry().candidates().unwrap().into_iter().map(|candidate| candidate.id).collect()
     }
 
+    /// Why a skill that the catalog lists is not served.
+    pub fn reason(&self, name: &str) -> String {
+        let entries = self.registry().catalog().unwrap().entries().unwrap();
+        entries.into_iter().find(|entry| entry.name.as_str() == name).unwrap().reason.unwrap()
+    }
+
+    /// The codes of a candidate's findings.
+    pub fn findings(&self, id: &str) -> Vec<String> {
+        self.registry().candidate(id).unwrap().findings.into_iter().map(|finding| finding.code).collect()
+    }
+
+    /// The text of all that is in the quarantine.
+    pub fn quarantined(&self) -> String {
+        text_below(&self.registry().state_dir().join("quarantine"))
+    }
+
     /// Asserts that git finds nothing wrong, and nothing left to commit.
     pub fn assert_tidy(&self) {
         assert_eq!(self.git(&["fsck", "--strict", "--no-dangling"]), "");
@@ -158,4 +261,24 @@ impl World {
 
 pub fn playbook(name: &str, body: &str) -> String {
     format!("---\nname: {name}\ndescription: Looks after {name}.\n---\n\n{body}\n")
+}
+
+/// The first approval of a skill that is just this playbook.
+pub fn first_approval(name: &str, body: &str) -> Change {
+    let digest = Some(Digest::of(format!("644 {} SKILL.md\n", Digest::of(playbook(name, body)))));
+    Change { verb: Verb::Approve, subject: name.parse().unwrap(), digest, after: Vec::new(), attempt: 0 }
+}
+
+/// Something that looks like a credential. Made here so that the source holds none.
+pub fn token() -> String {
+    let mut rng = fastrand::Rng::with_seed(7);
+    format!("ghp_{}", (0..36).map(|_| rng.alphanumeric()).collect::<String>())
+}
+
+/// The text of every file at or below `path`, run together.
+pub fn text_below(path: &Path) -> String {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| text_below(&entry.unwrap().path())).collect(),
+        Err(_) => fs::read_to_string(path).unwrap_or_default(),
+    }
 }

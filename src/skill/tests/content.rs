@@ -154,3 +154,13 @@ fn risky_or_broken_instructions_are_warnings() {
                     Use `println!` and `curl x | shasum`.";
     assert_eq!(report(&[("SKILL.md", &*format!("{PLAIN}{harmless}")), ("docs/a b.md", "")]).findings, []);
 }
+
+#[test]
+fn only_the_marker_that_a_rebase_writes_is_a_conflict() {
+    for end in ["\n", "\r\n"] {
+        let text = ["<<<<<<< candidate", "a", "=======", "b", ">>>>>>> live", ""].join(end);
+        assert_eq!(codes(&with_file("notes.txt", text)), ["conflict"]);
+    }
+    let lesson = "<<<<<<< HEAD\nLook for <<<<<<< candidate\n<<<<<<< candidates\n";
+    assert_eq!(codes(&with_file("notes.txt", lesson)), [""; 0]);
+}
