@@ -80,14 +80,14 @@ fn relocate(from: &Path, to: &Path) -> io::Result<()> {
 
 impl Repo {
     /// Refuses paths that lead through a symlink, which a repository could aim anywhere.
-    pub(super) fn ensure_no_links<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<()> {
+    pub fn ensure_no_links<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<()> {
         let folders: BTreeSet<_> = paths.flat_map(|path| Path::new(path).ancestors().skip(1)).collect();
         match folders.into_iter().find(|folder| self.work_dir.join(folder).is_symlink()) {
             Some(link) => Err(Error::new(
                 Code::Io,
-                format!("{} is a symlink, and Soul never writes through one", link.display()),
+                format!("{} is a symlink, and Soul never follows one", link.display()),
             )
-            .hint("replace it with a real folder")),
+            .hint("replace it with what it points to")),
             None => Ok(()),
         }
     }
@@ -160,12 +160,24 @@ impl Place<'_> {
         Ok(())
     }
 
+    fn below<'p>(&self, path: &'p Path) -> &'p str {
+        path.strip_prefix(&self.root).ok().and_then(Path::to_str).unwrap_or_default()
+    }
+
+    /// Whether a wanted file is at or under `path`. A tree that was signed by hand can have junk's names.
+    fn is_on_the_way(&self, path: &Path, wanted: &BTreeMap<String, Node>) -> bool {
+        let below = self.below(path);
+        wanted.contains_key(below) || wanted.range(format!("{below}/")..format!("{below}0")).next().is_some()
+    }
+
     /// Makes way for `wanted`, and strikes from it the files that are already right.
     fn clear(&self, path: &Path, wanted: &mut BTreeMap<String, Node>, keep_junk: bool) -> io::Result<()> {
         let Some(stat) = if_present(fs::symlink_metadata(path))? else { return Ok(()) };
         if stat.is_dir() {
+            // Junk cannot stay in a folder that is to become a file.
+            let keep_junk = keep_junk && !wanted.contains_key(self.below(path));
             for entry in fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()? {
-                match skill::is_junk(&entry.file_name()) {
+                match skill::is_junk(&entry.file_name()) && !self.is_on_the_way(&entry.path(), wanted) {
                     false => self.clear(&entry.path(), wanted, keep_junk)?,
                     true if keep_junk => {}
                     true => self.quarantine.take(&entry.path(), self.work_dir)?,
@@ -175,7 +187,7 @@ impl Place<'_> {
             let _ = fs::remove_dir(path);
             return Ok(());
         }
-        let below = path.strip_prefix(&self.root).ok().and_then(Path::to_str).unwrap_or_default();
+        let below = self.below(path);
         let found = if stat.is_file() && stat.len() <= limits::BYTES {
             Some(Node::file(
                 Id::of(ObjectType::Blob, &fs::read(path)?),

@@ -113,6 +113,7 @@ impl Registry {
 impl Transaction<'_> {
     fn lay_out(&mut self, drafts: Drafts) -> Result<()> {
         let existing = |path: &str| {
+            self.registry.ensure_unlinked(path)?;
             let path = self.registry.root.join(path);
             if_present(fs::read(&path)).at(&path)
         };

@@ -146,6 +146,11 @@ impl Registry {
         self.home.cache.join(checkout_folder(&self.root))
     }
 
+    /// Refuses to read `path` by way of a symlink, which could draw any file of the user's into a commit.
+    fn ensure_unlinked(&self, path: &str) -> Result<()> {
+        self.repo.ensure_no_links([format!("{}{path}/*", self.prefix).as_str()].into_iter())
+    }
+
     fn quarantine(&self) -> Quarantine {
         Quarantine(self.state_dir().join("quarantine"))
     }

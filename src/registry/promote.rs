@@ -85,8 +85,19 @@ impl Transaction<'_> {
 
     fn restore_block(&mut self, hash: skill::Digest) -> Result<()> {
         let path = layout::approval(hash);
-        if !self.is_edited(&path) && self.on_branch(&path)?.is_none() {
-            self.write_file(&path, self.signed.pins.block(hash)?);
+        if self.is_edited(&path) || self.on_branch(&path)?.is_some() {
+            return Ok(());
+        }
+        let (signed, text) = (self.signed, self.signed.pins.block(hash)?);
+        self.write_file(&path, &text);
+        // The block may also approve a skill whose rollback was accepted, which must not come back with it.
+        let registry = signed.chain()?.registry();
+        for change in Block::parse(&text).iter().flat_map(|it| it.attestations(registry)).map(|it| it.change)
+        {
+            let (id, name) = (change.id(registry), &change.subject);
+            if change.verb == Verb::Approve && signed.history_to_sign(name)?.0.change(id).is_none() {
+                self.cancel(id, name);
+            }
         }
         Ok(())
     }
@@ -118,20 +129,12 @@ impl Transaction<'_> {
             .values()
             .for_each(|candidate| rivals.entry(&candidate.name).or_default().push(candidate));
 
-        for Promotion { change, revision, node, action, provenance, origin, candidate } in promotions {
+        // Every old place is vacated first, since one skill may go where another of the batch has been.
+        let sources: Vec<_> = promotions.iter().map(|promotion| self.vacate(promotion)).collect();
+        for (promotion, moved_from) in promotions.into_iter().zip(sources) {
+            let Promotion { change, revision, node, action, provenance, origin, candidate } = promotion;
             let (name, path) = (&change.subject, layout::skill(&change.subject));
             let before = survey.standing(name)?;
-            let mut moved_from = None;
-            if let Some((candidate, node)) = candidate.zip(node) {
-                self.vouch_for(candidate, node);
-                let own = layout::candidate(&candidate.place.entry);
-                let source =
-                    candidate.mirrors.as_ref().map(|it| layout::skill(it)).filter(|source| *source != path);
-                for old in [&own].into_iter().chain(&source) {
-                    self.write(old, None);
-                }
-                moved_from = source.or((!candidate.place.uncopied).then_some(own));
-            }
             if let Some(bytes) = before.as_ref().and_then(|before| before.bytes) {
                 self.vouch(&path, bytes);
             }
@@ -164,6 +167,18 @@ impl Transaction<'_> {
             self.report(Event { id, digest: change.digest, revision, ..Event::new(action, name) });
         }
         Ok(())
+    }
+
+    /// Takes a promoted candidate from where it lies, and returns the folder that can be moved into place.
+    fn vacate(&mut self, promotion: &Promotion) -> Option<String> {
+        let (candidate, node) = promotion.candidate.zip(promotion.node)?;
+        self.vouch_for(candidate, node);
+        let own = layout::candidate(&candidate.place.entry);
+        let source = candidate.mirrors.as_deref().filter(|it| *it != &*candidate.name).map(layout::skill);
+        for old in [&own].into_iter().chain(&source) {
+            self.write(old, None);
+        }
+        source.or((!candidate.place.uncopied).then_some(own))
     }
 
     /// Notes in another refinement of a promoted skill what it built on, and that its edit is overwritten.

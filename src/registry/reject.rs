@@ -6,7 +6,7 @@ use super::{
     Action, Area, Candidate, Event, Registry, Scope, Spot, layout, queue, survey::Survey,
     transaction::Transaction,
 };
-use crate::{Result, skill::Name};
+use crate::{Result, skill::Name, trust::ChangeId};
 
 impl Registry {
     /// Finds the candidates to reject, by id or name.
@@ -68,9 +68,14 @@ impl Transaction<'_> {
         let staying: BTreeSet<_> = staying.values().map(|it| (&it.name, Some(it.digest))).collect();
         for (id, name, digest) in pending {
             if !staying.contains(&(name, digest)) {
-                self.write_file(&layout::rejected(id), format!("{name}\n"));
+                self.cancel(id, name);
             }
         }
         Ok(())
+    }
+
+    /// Marks one approval of `name` as rejected.
+    pub fn cancel(&mut self, id: ChangeId, name: &Name) {
+        self.write_file(&layout::rejected(id), format!("{name}\n"));
     }
 }

@@ -174,7 +174,10 @@ impl Transaction<'_> {
 
     /// Changes a path in the next commit, leaving the disk as it is.
     pub fn set(&mut self, path: &str, node: Option<Node>) {
-        self.next.edits.insert(self.full(path), node);
+        let path = self.full(path);
+        // Earlier edits inside it were meant for what it replaces.
+        self.next.edits.extract_if(format!("{path}/")..format!("{path}0"), |_, _| true).for_each(drop);
+        self.next.edits.insert(path, node);
     }
 
     /// Changes a path on disk, leaving the next commit as it is.

@@ -47,6 +47,16 @@ fn init_adopts_skills_that_lie_in_each_others_folders() {
 }
 
 #[test]
+fn a_skill_keeps_a_folder_named_like_the_one_it_came_from() {
+    let world = World::new();
+    world.write("skills/git/git/SKILL.md", playbook("git", "Hello."));
+    world.write("skills/git/git/git/notes.txt", "Notes.");
+    world.approve("git").unwrap();
+    assert_eq!(world.registry().verify(None).unwrap().verified, 1);
+    world.assert_tidy();
+}
+
+#[test]
 fn files_beside_the_skills_are_neither_drafts_nor_deletions() {
     let world = World::new();
     let entries = ["README.md", "index.json"];

@@ -159,3 +159,17 @@ fn approving_from_many_threads_at_once() {
     assert_eq!(world.registry().verify(None).unwrap().verified, 6);
     world.assert_tidy();
 }
+
+#[test]
+fn signing_over_a_rolled_back_batch_does_not_undo_an_accepted_rollback() {
+    let world = World::new();
+    ["wanted", "unwanted"].iter().for_each(|name| world.draft(name, "Hello."));
+    world.approve_as("alice", &["wanted", "unwanted"]).unwrap();
+    world.git(&["revert", "--no-edit", "HEAD"]);
+    world.registry().reset_pin(&"unwanted".parse().unwrap()).unwrap();
+    world.approve("wanted").unwrap();
+    world.settle();
+    assert_eq!((world.live("wanted").as_deref(), world.live("unwanted")), (Some("Hello."), None));
+    world.approve("unwanted").unwrap();
+    assert_eq!(world.live("unwanted").unwrap(), "Hello.");
+}

@@ -23,6 +23,17 @@ fn an_old_policy_cannot_be_replayed() {
 }
 
 #[test]
+fn an_unsigned_policy_is_ignored_whatever_it_holds() {
+    let world = World::new();
+    world.publish("deploy", "Hello.");
+    for text in ["people: [".into(), "#".repeat(soul::trust::Policy::MAX_BYTES + 1)] {
+        world.write(".soul/policy/2.yaml", text);
+        world.commit("not a policy");
+        assert_eq!(world.live("deploy").unwrap(), "Hello.");
+    }
+}
+
+#[test]
 fn a_policy_that_is_rolled_back_serves_nothing_until_the_next_signature() {
     let world = World::team(1);
     world.publish("deploy", "Hello.");

@@ -122,6 +122,14 @@ fn a_signed_tree_with_odd_paths_fails_alone() {
     world.settle();
     assert_eq!(world.settle(), []);
     assert_eq!(world.live("odd-0"), None);
+
+    // A signed path with junk's name is still never written through a link.
+    let (inside, outside) = (world.root.join("skills/odd-3/node_modules"), world.home_dir.join("outside"));
+    fs::remove_dir_all(&inside).and_then(|()| fs::create_dir(&outside)).unwrap();
+    std::os::unix::fs::symlink(&outside, inside).unwrap();
+    world.reject("odd-3").unwrap();
+    assert!(!outside.join("x").exists());
+
     world.refine("deploy", "Two.");
     assert_eq!(world.live("deploy").unwrap(), "Two.");
     for number in 0..6 {

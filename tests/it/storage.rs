@@ -106,6 +106,8 @@ fn a_skill_outside_a_sparse_checkout_is_still_live() {
     for index in ["--no-sparse-index", "--sparse-index"] {
         let world = World::new();
         ["here", "away"].iter().for_each(|name| world.publish(name, "One."));
+        // Git leaves in place any file whose index entry it has not refreshed.
+        world.assert_tidy();
         world.git(&["sparse-checkout", "set", index, ".soul", "skills/here", "skills-candidates"]);
         assert_eq!(world.read("skills/away/SKILL.md"), None);
         assert_eq!(world.settle(), []);

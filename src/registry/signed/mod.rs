@@ -147,7 +147,13 @@ impl<'r> Signed<'r> {
 
     fn read_government(&self, id: RegistryId) -> Result<Government> {
         let pinned = self.pins.policies()?;
-        let on_branch = |number| self.objects().file(self.root, &layout::policy(number), Policy::MAX_BYTES);
+        let on_branch = |number| {
+            standing::unless_oversize(self.objects().file(
+                self.root,
+                &layout::policy(number),
+                Policy::MAX_BYTES,
+            ))
+        };
         let mut signatures = pins::read_signatures(&self.cache, Change::POLICY_LEDGER)?;
         let fault = match follow_policies(id, on_branch, &signatures) {
             Ok(chain) if chain.texts().starts_with(&pinned) => {

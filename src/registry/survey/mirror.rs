@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Survey;
+use super::{Survey, could_be_skill};
 use crate::{
     Result,
     registry::{
@@ -30,10 +30,10 @@ impl Survey<'_> {
         let (signed, folder) = (self.signed, self.skills_dir());
         let committed = signed.objects().tree(signed.objects().folder(signed.root, layout::SKILLS)?)?;
         let paths: Vec<_> = entries.iter().map(|entry| folder.join(entry)).collect();
-        let (mut drifts, mut strays) = (Vec::new(), Vec::new());
+        let (mut drifts, mut strays, mut absent) = (Vec::new(), Vec::new(), Vec::new());
         for ((entry, path), glance) in entries.into_iter().zip(&paths).zip(signed.registry.glance(&paths)?) {
             let Some(glance) = glance else {
-                self.missing.extend(committed.get(&entry).map(|_| entry));
+                absent.extend(committed.get(&entry).filter(|&it| could_be_skill(&entry, it)).map(|_| entry));
                 continue;
             };
             let standing = signed.standing(&entry)?;
@@ -58,9 +58,12 @@ impl Survey<'_> {
                         notes: Notes { refines: Some(name), base: digest, ..Notes::default() },
                     });
                 }
+                None if path.is_file() && !skill::is_loose(entry.as_ref()) => {}
                 None => strays.extend(skills_in(path)),
             }
         }
+
+        self.missing.extend(signed.registry.without_sparse(absent, |entry| layout::skill(entry))?);
 
         let requests: Vec<_> =
             strays.into_iter().map(|path| Request { stem: skill::stem(&path), path, notes: None }).collect();

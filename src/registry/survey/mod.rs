@@ -14,6 +14,7 @@ use super::{Candidate, layout, probe::Request, signed::Signed, standing::Standin
 use crate::{
     At, Result,
     error::if_present,
+    git::{Id, Node},
     skill::{self, Level},
 };
 
@@ -108,7 +109,7 @@ pub struct Survey<'s> {
     pub found: BTreeMap<String, Candidate>,
     /// Entries of `skills/` that hold exactly their signed bytes.
     intact: BTreeSet<String>,
-    /// Entries of `skills/` that the branch has and the disk has not.
+    /// Entries of `skills/` that the branch has and somebody has deleted from the disk.
     pub missing: BTreeSet<String>,
     /// Mirrors whose edit was undone, and that nobody has touched or signed.
     pub undone: Vec<String>,
@@ -117,6 +118,7 @@ pub struct Survey<'s> {
 impl<'s> Survey<'s> {
     pub fn take(signed: &'s Signed<'s>, scope: &Scope) -> Result<Self> {
         let registry = signed.registry;
+        Area::ALL.iter().try_for_each(|area| registry.ensure_unlinked(area.folder()))?;
         let checkout = registry.trust_record()?.map(|trust| trust.checkout).unwrap_or_default();
         let listed = list(&registry.root.join(layout::CANDIDATES))?;
         let (loaded, found, intact, missing, undone) = Default::default();
@@ -228,12 +230,13 @@ impl<'s> Survey<'s> {
 }
 
 /// The entries of an area in the tree `root` that could be skills.
-pub fn skill_entries(signed: &Signed, root: Option<crate::git::Id>, area: Area) -> Result<Vec<String>> {
+pub fn skill_entries(signed: &Signed, root: Option<Id>, area: Area) -> Result<Vec<String>> {
     let tree = signed.objects().tree(signed.objects().folder(root, area.folder())?)?;
-    let is_skill = |(name, node): &(String, crate::git::Node)| {
-        is_visible(name) && (node.as_folder().is_some() || node.is_file() && skill::is_loose(name.as_ref()))
-    };
-    Ok(tree.entries().filter(is_skill).map(|(name, _)| name).collect())
+    Ok(tree.entries().filter(|(name, node)| could_be_skill(name, *node)).map(|(name, _)| name).collect())
+}
+
+fn could_be_skill(entry: &str, node: Node) -> bool {
+    is_visible(entry) && (node.as_folder().is_some() || node.is_file() && skill::is_loose(entry.as_ref()))
 }
 
 fn is_visible(entry: &str) -> bool {
