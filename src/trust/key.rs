@@ -97,17 +97,25 @@ impl fmt::Display for Key {
 
 #[cfg(test)]
 mod tests {
-    use ssh_key::{Signature, private::Ed25519Keypair, public::SkEd25519, signature::Signer};
+    use ssh_key::{Signature, SigningKey, private::Ed25519Keypair, public::SkEd25519};
 
     use super::*;
     use crate::skill::Digest;
+
+    /// `ssh-key` exports its signing trait only as this bound.
+    fn sign(key: &impl SigningKey, bytes: &[u8]) -> Signature {
+        key.sign(bytes)
+    }
 
     /// Signs as an authenticator does: over the application, the flags, a counter and the message.
     fn hardware_signature(text: &str, flags: u8) -> (Key, String) {
         let hash = |bytes: &[u8]| hex::decode(Digest::of(bytes).to_string()).unwrap();
         let (pair, tail) = (Ed25519Keypair::from_seed(&[7; 32]), [flags, 0, 0, 0, 2]);
         let message = SshSig::signed_data(NAMESPACE, HashAlg::Sha512, text.as_bytes()).unwrap();
-        let plain: Signature = pair.sign(&[hash(b"ssh:"), tail.into(), hash(&message)].concat());
+        let plain = sign(
+            &ssh_key::PrivateKey::from(pair.clone()),
+            &[hash(b"ssh:"), tail.into(), hash(&message)].concat(),
+        );
         let signature = Signature::new(Algorithm::SkEd25519, [plain.as_bytes(), &tail].concat()).unwrap();
         let public = KeyData::SkEd25519(SkEd25519::new(pair.public, "ssh:"));
         let signature = SshSig::new(public.clone(), NAMESPACE, HashAlg::Sha512, signature).unwrap();
