@@ -4,6 +4,7 @@
 //! [`Snapshot`], and [`inspect`] turns any snapshot, from disk or elsewhere, into a [`Report`]. Bad content
 //! is never an `Err`: it is a [`Finding`], so that one bad skill fails alone.
 
+pub mod diff;
 mod digest;
 mod discover;
 mod document;

@@ -8,6 +8,7 @@ mod never_served;
 mod never_stuck;
 mod policy;
 mod refinements;
+mod run;
 mod signatures;
 mod storage;
 mod world;

@@ -1,0 +1,166 @@
+//! `soul approve`, `soul sign` and `soul promote`: signing candidates, and making signatures count.
+
+use std::{collections::BTreeSet, process::ExitCode};
+
+use serde_json::json;
+use soul::{
+    Registry, Result,
+    registry::{Approval, Candidate, Event, Left},
+    skill::Level,
+};
+
+use super::{
+    Context,
+    invocation::quote,
+    render, show,
+    terminal::{self, Page, STRONG, count, line, paint},
+    verdict,
+};
+
+/// Up to this many candidates, a preview lists their files and `--all` is spelled out as ids.
+const FEW: usize = 8;
+
+/// Sign candidates and take them live, with one signature for all
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  soul approve deploy
+  soul approve deploy@3f2a9c81d0b7 --yes
+  soul approve --all --allow hidden-text")]
+pub struct Approve {
+    /// The candidates; with a digest, or its first 8 digits or more, only that revision
+    #[arg(value_name = "ID[@DIGEST]", required_unless_present = "all")]
+    ids: Vec<String>,
+    /// Take every candidate that is ready, and list those that are left
+    #[arg(long, conflicts_with = "ids")]
+    all: bool,
+    /// Accept holds with this code; the commit records it
+    #[arg(long, value_name = "CODE")]
+    allow: Vec<String>,
+}
+
+impl Approve {
+    pub fn run(self, cx: &Context) -> Result<ExitCode> {
+        let registry = cx.registry()?;
+        let approval = terminal::working("Reading the queue", || match self.all {
+            true => registry.plan_approval_of_all(&self.allow, cx.globals.yes),
+            false => registry.plan_approval(&self.ids, &self.allow, cx.globals.yes),
+        })?;
+        let localise = |it: &Left| Left { id: it.id.clone(), reason: cx.localise(it.reason.clone()) };
+        let left: Vec<_> = approval.left().iter().map(localise).collect();
+        if !cx.globals.json {
+            Page::of(|page| list_left(page, &left)).note();
+        }
+        let events = match approval.candidates().len() {
+            0 => Vec::new(),
+            many if self.all && many > FEW => approve(cx, &registry, &approval, "approve --all".into())?,
+            _ => approve(cx, &registry, &approval, spelled_out("approve", &approval))?,
+        };
+        cx.output(&json!({ "events": events, "left": left }), |page| render::events(page, &events))?;
+        Ok(verdict(!events.is_empty() || left.is_empty()))
+    }
+}
+
+/// Print signed trailers to end a commit message with, and commit nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  git commit -m 'Add deploy' -m \"$(soul sign deploy)\" && soul promote")]
+pub struct Sign {
+    /// The candidates; with a digest, only that revision
+    #[arg(value_name = "ID[@DIGEST]", required = true)]
+    ids: Vec<String>,
+    /// Accept holds with this code
+    #[arg(long, value_name = "CODE")]
+    allow: Vec<String>,
+}
+
+impl Sign {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let registry = cx.registry()?;
+        let approval = registry.plan_approval(&self.ids, &self.allow, cx.globals.yes)?;
+        let signer = cx.signer()?;
+        confirm(cx, &registry, &approval, spelled_out("sign", &approval))?;
+        let trailers = registry.sign(&approval, &signer)?.to_string();
+        cx.output(&json!({ "trailers": trailers }), |page| page.say(trailers.trim_end()))
+    }
+}
+
+/// Take live what commits have brought enough signatures for
+#[derive(clap::Args)]
+pub struct Promote {}
+
+impl Promote {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let registry = cx.registry()?;
+        render::report(cx, &terminal::working("Promoting", || registry.promote())?)
+    }
+}
+
+/// Previews, asks, signs and commits. `command` is what does the same, short of its flags.
+pub fn approve(
+    cx: &Context,
+    registry: &Registry,
+    approval: &Approval,
+    command: String,
+) -> Result<Vec<Event>> {
+    let signer = cx.signer()?;
+    confirm(cx, registry, approval, command)?;
+    registry.approve(approval, &signer)
+}
+
+/// `ID@DIGEST` as a shell word. The digest is whole, since an author can make two drafts share a short one.
+pub fn pinned(candidate: &Candidate) -> String {
+    let word = candidate.word();
+    let typeable = if line(&word) == word { word.as_str() } else { &candidate.name };
+    format!("{typeable}@{}", candidate.digest)
+}
+
+/// The command `verb` for exactly these revisions.
+pub fn spelled_out(verb: &str, approval: &Approval) -> String {
+    approval.candidates().fold(verb.to_owned(), |command, it| command + " " + &pinned(it))
+}
+
+fn confirm(cx: &Context, registry: &Registry, approval: &Approval, command: String) -> Result<()> {
+    let preview = preview(cx, registry, approval)?;
+    if !cx.globals.yes {
+        // Marked before the answer, which may never come. An approval clears the marks.
+        registry.mark_shown(approval.candidates())?;
+    }
+    cx.confirm_or(&preview, "Sign?", || {
+        let holds: BTreeSet<_> = approval.candidates().flat_map(Candidate::holds).collect();
+        let allow: String = holds.iter().map(|code| format!(" --allow {}", quote(code))).collect();
+        cx.command(&format!("{command}{allow}{} --yes", if cx.globals.json { " --json" } else { "" }))
+    })
+}
+
+fn preview(cx: &Context, registry: &Registry, approval: &Approval) -> Result<Page> {
+    let mut batch: Vec<_> = approval.candidates().collect();
+    // Where the list is cut short, what has findings must be in the part that shows.
+    batch.sort_by_key(|it| std::cmp::Reverse(it.findings.first().map(|finding| finding.level)));
+    let is_few = batch.len() <= FEW;
+    let files = |it: &&Candidate| if is_few { show::changes(registry, it) } else { Ok(Vec::new()) };
+    let changes = batch.iter().map(files).collect::<Result<Vec<_>>>()?;
+
+    let mut page = Page::default();
+    page.say(format_args!("To sign: {}", count(batch.len(), "candidate")));
+    page.sample(batch.iter().zip(changes), |page, (it, changes)| {
+        let (id, effect) = (paint(STRONG, line(&it.id)), line(render::effect(it)));
+        page.say(format_args!("  {id}@{}  {effect}, provenance {}", it.digest.short(), it.provenance));
+        page.sample(&changes, |page, file| page.say(format_args!("    {}", render::file_change(file))));
+        let (listed, counted): (Vec<_>, Vec<_>) =
+            it.findings.iter().partition(|finding| is_few || finding.level > Level::Warning);
+        page.sample(listed, |page, it| {
+            page.say(format_args!("    {}", render::finding(cx, it, it.file.as_deref())))
+        });
+        if !counted.is_empty() {
+            let codes: BTreeSet<_> = counted.iter().map(|finding| &finding.code).collect();
+            page.say(format_args!("    {}: {}", count(counted.len(), "warning"), render::commas(codes)));
+        }
+    });
+    Ok(page)
+}
+
+fn list_left(page: &mut Page, left: &[Left]) {
+    page.sample(left, |page, it| {
+        page.say(line(format_args!("left {}: {}", it.id, it.reason)));
+        page.hint(it.reason.hint.as_deref());
+    });
+}

@@ -1,0 +1,72 @@
+//! `soul key`: making and showing the approval key.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use soul::{
+    Result, Signer,
+    registry::{Event, Founder},
+    skill::Name,
+};
+
+use super::{Context, render, terminal::Page};
+
+/// Make or show your approval key
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  soul key new\n  soul key show > alice.pub")]
+pub struct Key {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Make an Ed25519 key and sign with it from now on
+    New {
+        /// Where to put it [default: beside your settings]
+        path: Option<PathBuf>,
+        /// Leave it unprotected, so that any program of yours can sign
+        #[arg(long)]
+        no_passphrase: bool,
+        /// Your name in the policy, if this is the registry's first key
+        #[arg(long)]
+        name: Option<Name>,
+    },
+    /// Print the public key, for an admin to add
+    Show,
+}
+
+impl Key {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let Action::New { path, no_passphrase, name } = self.action else {
+            let signer = cx.signer()?;
+            if !cx.globals.json {
+                Page::of(|page| describe(page, &signer)).note();
+            }
+            return cx.output(&data(&signer, &[]), |page| page.say(signer.key()));
+        };
+        // Whatever else is wrong should show before there is a key.
+        let registry = cx.home.settings().and_then(|_| cx.registry_if_any())?;
+        let signer = Signer::generate(&path.unwrap_or(cx.home.config.join("approval-key")), !no_passphrase)?;
+        let before = cx.home.update_settings(|settings| Ok(settings.key.replace(signer.path().into())))?;
+        if let Some(before) = before.filter(|before| before != signer.path()) {
+            tracing::warn!("your settings named the key {}, and now name the new one", before.display());
+        }
+        let founder = Founder { key: signer.key().clone(), name };
+        let events = registry.map_or(Ok(Vec::new()), |it| it.found_policy_if_none(&founder))?;
+        cx.output(&data(&signer, &events), |page| {
+            describe(page, &signer);
+            render::events(page, &events);
+        })
+    }
+}
+
+fn describe(page: &mut Page, signer: &Signer) {
+    page.field("key", signer.path().display());
+    page.field("fingerprint", signer.key().fingerprint());
+}
+
+fn data(signer: &Signer, events: &[Event]) -> serde_json::Value {
+    let (path, key) = (signer.path().to_string_lossy(), signer.key());
+    json!({ "path": path, "public_key": key, "fingerprint": key.fingerprint(), "events": events })
+}

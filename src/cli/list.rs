@@ -1,0 +1,68 @@
+//! `soul list` and `soul active`: one line for each candidate, or for each approved skill.
+
+use soul::{
+    Result,
+    registry::{Availability, Entry},
+};
+
+use super::{
+    Context, render,
+    terminal::{self, BAD, FAINT, GOOD, PLAIN, STRONG, WARN},
+};
+
+/// List the candidates that wait for review
+#[derive(clap::Args)]
+pub struct List {}
+
+impl List {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let registry = cx.registry()?;
+        let queue = terminal::working("Reading the queue", || registry.candidates())?;
+        if queue.is_empty() {
+            cx.advise("the queue is empty; `soul new NAME` or `soul add SOURCE` fills it");
+        }
+        cx.output(&queue, |page| {
+            page.table(queue.iter().map(|it| {
+                [
+                    (STRONG, it.id.clone()),
+                    (render::state_style(it.state), it.state.to_string()),
+                    (PLAIN, render::effect(it)),
+                    (FAINT, it.provenance.to_string()),
+                    (PLAIN, it.description.clone()),
+                ]
+            }));
+        })
+    }
+}
+
+/// List the approved skills, one a line, and whether agents get them
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  soul active | grep -w disabled")]
+pub struct Active {}
+
+impl Active {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let catalog = cx.registry()?.catalog()?;
+        let entries = terminal::working("Verifying", || catalog.entries())?;
+        if entries.is_empty() {
+            cx.advise("no skill is live; `soul status` says what to do next");
+        }
+        cx.output(&entries, |page| page.table(entries.iter().map(row)))
+    }
+}
+
+fn row(entry: &Entry) -> [(anstyle::Style, String); 5] {
+    let style = match entry.state {
+        Availability::Live => GOOD,
+        Availability::Unverified => BAD,
+        _ => WARN,
+    };
+    let reason = entry.reason.as_ref().map(|reason| format!("({reason}) ")).unwrap_or_default();
+    [
+        (STRONG, entry.name.to_string()),
+        (style, entry.state.to_string()),
+        (PLAIN, format!("r{}", entry.revision)),
+        (FAINT, entry.tier.to_string()),
+        (PLAIN, reason + &entry.description),
+    ]
+}

@@ -1,0 +1,196 @@
+//! The command line: parse, call the library, render.
+//!
+//! A command is a clap `Args` struct with `fn run(self, &Context)`, which returns a `Result` of `()`
+//! or of an exit code. Its first doc line is its summary. To add one, list it in `commands!` below.
+
+mod add;
+mod approve;
+mod approvers;
+mod check;
+mod config;
+mod context;
+mod init;
+mod invocation;
+mod key;
+mod list;
+mod log;
+mod new;
+mod pause;
+mod reject;
+mod render;
+mod reverse;
+mod review;
+mod sarif;
+mod show;
+mod status;
+mod terminal;
+mod trust;
+mod view;
+
+use std::process::{ExitCode, Termination};
+
+use clap::{CommandFactory, FromArgMatches, error::ErrorKind};
+use serde_json::json;
+use soul::{Code, Error, Result};
+
+use self::{
+    context::{Context, Globals},
+    terminal::{BAD, HEADING, Page, STRONG, line, paint},
+};
+
+/// Declares the commands, in the groups and the order of `soul --help`.
+macro_rules! commands {
+    ($($group:literal { $($name:ident($args:ty),)* })*) => {
+        #[derive(clap::Subcommand)]
+        enum Command {
+            $($($name($args),)*)*
+        }
+
+        /// Each group's heading, and how many commands it has.
+        const GROUPS: &[(&str, usize)] = &[$(($group, [$(stringify!($name)),*].len())),*];
+
+        impl Command {
+            fn run(self, cx: &Context) -> Result<ExitCode> {
+                match self {
+                    $($(Self::$name(command) => command.run(cx).map(Termination::report),)*)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    "Start" {
+        Init(init::Init),
+        Key(key::Key),
+        Status(status::Status),
+        Config(config::Config),
+    }
+    "Write" {
+        New(new::New),
+        Add(add::Add),
+        Check(check::Check),
+    }
+    "Review" {
+        List(list::List),
+        Show(show::Show),
+        Diff(show::Diff),
+        Review(review::Review),
+        Approve(approve::Approve),
+        Reject(reject::Reject),
+        Rebase(review::Rebase),
+        Sign(approve::Sign),
+        Promote(approve::Promote),
+    }
+    "Live" {
+        Active(list::Active),
+        View(view::View),
+        Log(log::Log),
+        Revert(reverse::Revert),
+        Disable(pause::Disable),
+        Enable(pause::Enable),
+        Remove(reverse::Remove),
+    }
+    "Team" {
+        Approvers(approvers::Approvers),
+        Policy(approvers::Policy),
+        Trust(trust::Trust),
+        Verify(trust::Verify),
+    }
+}
+
+const EXAMPLES: &str = "Examples:
+  soul init my-skills && cd my-skills   Start a registry
+  soul key new                          Make your approval key
+  soul add ~/.claude/skills             Queue the skills that you have
+  soul review                           Read them, and sign once
+  soul active                           See what agents get";
+
+/// The gate between an AI agent and its skills: only signed revisions go live
+#[derive(clap::Parser)]
+#[command(name = "soul", bin_name = "soul", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+/// The exit code when Soul ran and said no, or a check failed.
+const REFUSED: u8 = 1;
+/// The exit code for bad usage, or when Soul could not run.
+const FAILED: u8 = 2;
+
+/// Runs the command that this process was started with.
+pub fn main() -> ExitCode {
+    let parsed = definition().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    let Cli { command, globals } = match parsed {
+        Ok(cli) => cli,
+        Err(error) => return misused(&error),
+    };
+    terminal::trace(globals.verbose);
+    let json = globals.json;
+    let outcome = Context::new(globals).and_then(|cx| command.run(&cx).map_err(|error| cx.localise(error)));
+    outcome.unwrap_or_else(|error| fail(&error, json))
+}
+
+/// The exit code of a check that has already printed its result.
+fn verdict(passed: bool) -> ExitCode {
+    if passed { ExitCode::SUCCESS } else { REFUSED.into() }
+}
+
+/// clap lists commands under one heading, so the list is laid out here.
+fn definition() -> clap::Command {
+    let definition = Cli::command();
+    let (mut commands, mut list) = (definition.get_subcommands(), String::new());
+    for &(group, size) in GROUPS {
+        list += &format!("{}\n", paint(HEADING, format_args!("{group}:")));
+        for command in commands.by_ref().take(size) {
+            let about = command.get_about().map(ToString::to_string).unwrap_or_default();
+            list += &format!("  {} {about}\n", paint(STRONG, format_args!("{:12}", command.get_name())));
+        }
+        list.push('\n');
+    }
+    drop(commands);
+    let options = paint(HEADING, "Global options:");
+    definition.help_template(format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}{options}\n{{options}}{{after-help}}"
+    ))
+}
+
+/// Words an error, and picks the exit code.
+fn fail(error: &Error, json: bool) -> ExitCode {
+    if !json || terminal::print_json(&json!({ "error": error })).is_err() {
+        let mut page = Page::default();
+        page.say(format_args!("{} {}", paint(BAD, "error:"), line(&error.message)));
+        page.hint(error.hint.as_deref());
+        page.note();
+    }
+    if error.code.is_refusal() { REFUSED } else { FAILED }.into()
+}
+
+fn misused(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr()
+        || !wants_json() && error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+    {
+        // This is help, and a reader that stops early is no failure.
+        error.print().ok();
+        return if error.use_stderr() { FAILED.into() } else { ExitCode::SUCCESS };
+    }
+    // clap's text is a cause, perhaps tips, and the usage, with empty lines between.
+    let text = error.to_string();
+    let mut parts = text.split("\n\n").map(|part| part.split_whitespace().collect::<Vec<_>>().join(" "));
+    let cause = parts.next().unwrap_or_default();
+    let cause = cause.strip_prefix("error: ").unwrap_or("a command is missing");
+    let advice = parts.find_map(|part| match part.split_once(": ")? {
+        ("tip", tip) => Some(tip.to_owned()),
+        ("Usage", usage) => Some(format!("usage: {usage}")),
+        _ => None,
+    });
+    fail(&Error::new(Code::Usage, cause).hint(advice.unwrap_or("--help says more".into())), wants_json())
+}
+
+/// Whether `--json` is among arguments that could not be parsed.
+fn wants_json() -> bool {
+    std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json")
+}

@@ -1,0 +1,52 @@
+//! `soul reject`: taking candidates out of the queue.
+
+use soul::{Registry, Result, registry::Candidate};
+
+use super::{
+    Context, render,
+    terminal::{Page, count, line},
+};
+
+/// Take candidates out of the queue; their bytes stay in history or the quarantine
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  soul reject deploy --reason 'It skips the tests.'")]
+pub struct Reject {
+    /// The candidates
+    #[arg(value_name = "ID", required = true)]
+    ids: Vec<String>,
+    /// Why, for the log
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+impl Reject {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let registry = cx.registry()?;
+        let candidates = registry.plan_rejection(&self.ids)?;
+        cx.confirm(&preview(&registry, &candidates)?, "Reject?")?;
+        render::report(cx, &registry.reject(&candidates, &self.reason.unwrap_or_default())?)
+    }
+}
+
+/// What rejecting would do, beyond the queue too.
+pub fn preview(registry: &Registry, candidates: &[Candidate]) -> Result<Page> {
+    let describe = |it: &Candidate| {
+        let mut text = format!("  {}  {}", it.id, render::effect(it));
+        if let Some(source) = &it.mirrors {
+            text += &if source == it.name.as_str() && !registry.replaced_by(it)?.is_empty() {
+                format!("; this restores the signed bytes in skills/{source}")
+            } else {
+                format!("; this removes skills/{source}")
+            };
+        }
+        if !it.signed_by.is_empty() {
+            text += &format!("; this cancels the signature of {}", render::commas(&it.signed_by));
+        }
+        Ok(line(text))
+    };
+    let lines = candidates.iter().map(describe).collect::<Result<Vec<_>>>()?;
+    Ok(Page::of(|page| {
+        page.say(format_args!("To reject: {}", count(candidates.len(), "candidate")));
+        page.sample(lines, Page::say);
+    }))
+}

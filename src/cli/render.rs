@@ -1,0 +1,177 @@
+//! How the things that several commands show look: candidates, findings, diffs and events.
+
+use std::fmt::Display;
+
+use anstyle::Style;
+use serde_json::json;
+use soul::{
+    Result,
+    registry::{Action, Candidate, Event},
+    skill::{
+        Finding, Level, State,
+        diff::{Change, FileDiff, Line, Side},
+        visible,
+    },
+};
+
+use super::{
+    Context,
+    terminal::{BAD, FAINT, GOOD, PLAIN, Page, STRONG, WARN, count, line, paint},
+};
+
+/// `a, b, c`.
+pub fn commas(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+pub fn state_style(state: State) -> Style {
+    match state {
+        State::Ready => GOOD,
+        State::Held | State::Awaiting => WARN,
+        State::Blocked => BAD,
+    }
+}
+
+/// What approving a candidate would do, in a few words.
+pub fn effect(candidate: &Candidate) -> String {
+    match &candidate.refines {
+        Some(name) if candidate.stale => format!("refines {name} (stale)"),
+        Some(name) => format!("refines {name}"),
+        None if candidate.id == *candidate.name => "new".into(),
+        None => format!("new, as {}", candidate.name),
+    }
+}
+
+/// All that a reviewer should know of a candidate, but for its files.
+pub fn candidate(cx: &Context, page: &mut Page, it: &Candidate) {
+    let state = paint(state_style(it.state), it.state);
+    page.say(format_args!("{}  {state}  {}", paint(STRONG, line(&it.id)), line(effect(it))));
+    page.field("description", &it.description);
+    page.field("kind", it.kind);
+    page.field("provenance", it.provenance);
+    page.field("origin", it.origin.as_deref().unwrap_or_default());
+    page.field("needs", commas(&it.requires_toolsets));
+    page.field("tools", commas(&it.allowed_tools));
+    page.field("signed by", commas(&it.signed_by));
+    page.field("waits for", commas(&it.may_sign));
+    page.field("path", it.path.display());
+    page.field("digest", it.digest);
+    it.findings.iter().for_each(|it| page.say(finding(cx, it, it.file.as_deref())));
+}
+
+/// `level[code] file:line: message`.
+pub fn finding(cx: &Context, finding: &Finding, file: Option<&str>) -> String {
+    let style = if finding.level == Level::Error { BAD } else { WARN };
+    let place = match (file, finding.line) {
+        (Some(file), Some(number)) => format!("{file}:{number}: "),
+        (Some(file), None) => format!("{file}: "),
+        (None, _) => String::new(),
+    };
+    let label = paint(style, format_args!("{}[{}]", finding.level, finding.code));
+    format!("{label} {}", line(place + &cx.runnable(&finding.message)))
+}
+
+/// One line on a changed file, with all that its lines cannot show.
+pub fn file_summary(file: &FileDiff) -> String {
+    let mode = |side: &Side| if side.executable { "executable" } else { "not executable" };
+    let form = |side: &Side| match side.encoding {
+        Some(encoding) => encoding.to_owned(),
+        None => format!("binary ({}, sha256 {})", count(side.size, "byte"), side.sha256.short()),
+    };
+    let mut notes = Vec::new();
+    match (&file.old, &file.new) {
+        (Some(old), Some(new)) => {
+            notes.extend((old.executable != new.executable).then(|| format!("now {}", mode(new))));
+            notes.extend((form(old) != form(new)).then(|| format!("{} -> {}", form(old), form(new))));
+        }
+        (old, new) => {
+            for side in old.iter().chain(new) {
+                notes.extend(side.executable.then(|| mode(side).to_owned()));
+                notes.extend((side.encoding != Some("UTF-8")).then(|| form(side)));
+                notes.extend((side.size == 0).then(|| "empty".to_owned()));
+            }
+        }
+    }
+    let notes: String = notes.iter().map(|note| format!(", {note}")).collect();
+    format!("{}{notes}", line(&file.path))
+}
+
+/// What happened to a file, and its [`file_summary`].
+pub fn file_change(file: &FileDiff) -> String {
+    let verb = match (&file.old, &file.new) {
+        (None, _) => "added",
+        (_, None) => "removed",
+        _ => "changed",
+    };
+    format!("{verb} {}", file_summary(file))
+}
+
+/// Every line of a file stands behind a mark, so that none can pose as Soul's own output.
+pub fn diff(page: &mut Page, files: &[FileDiff]) {
+    if files.is_empty() {
+        page.say("no file differs");
+    }
+    for file in files {
+        page.say(paint(STRONG, file_change(file)));
+        for hunk in &file.hunks {
+            page.say(paint(FAINT, format_args!("@@ -{} +{} @@", hunk.old_line, hunk.new_line)));
+            hunk.lines.iter().for_each(|it| diff_line(page, it));
+        }
+    }
+}
+
+fn diff_line(page: &mut Page, Line { change, text, end }: &Line) {
+    let (style, mark) = match change {
+        Change::Same => (PLAIN, ' '),
+        Change::Removed => (BAD, '-'),
+        Change::Added => (GOOD, '+'),
+    };
+    let carriage = if *end == "\r\n" && *change != Change::Same { paint(FAINT, "^M") } else { String::new() };
+    page.say(format_args!("{style}{mark}{}{style:#}{carriage}", visible(text)));
+    if end.is_empty() {
+        page.say(paint(FAINT, "\\ no line end"));
+    }
+}
+
+/// Whole files, given as their diff from nothing.
+pub fn contents(page: &mut Page, files: &[FileDiff]) {
+    for file in files {
+        page.say(format_args!("\n{}", paint(STRONG, file_summary(file))));
+        for (number, it) in (1..).zip(file.lines()) {
+            page.say(format_args!("{FAINT}{number:4} |{FAINT:#} {}", visible(&it.text)));
+        }
+    }
+}
+
+/// What an event means, in a sentence.
+pub fn event(event: &Event) -> String {
+    let (skill, id) = (line(&event.skill), line(event.id.as_ref().unwrap_or(&event.skill)));
+    match (event.event, event.revision.filter(|_| event.digest.is_some())) {
+        (Action::Promote | Action::Refine, Some(number)) => format!("approved {skill} as revision {number}"),
+        (Action::Revert, Some(number)) => format!("reverted {skill}, as revision {number}"),
+        (Action::Revert | Action::Remove, _) => format!("removed {skill}"),
+        (Action::Promote | Action::Refine, None) => format!("approved {skill}"),
+        (Action::Draft, _) => format!("drafted {id}"),
+        (Action::Reject, _) => format!("rejected {id}"),
+        (Action::Disable, _) => format!("disabled {skill}"),
+        (Action::Enable, _) => format!("enabled {skill}"),
+        (Action::Retire, _) => format!("retired {skill}"),
+        (Action::Restore, _) => format!("restored {skill}"),
+        (Action::Sign, _) => format!("signed {id}, which needs more signatures"),
+        (Action::Policy, _) => format!("adopted policy {skill}"),
+    }
+}
+
+/// What a command did. Drafts that it only recorded on the way are left out.
+pub fn events(page: &mut Page, events: &[Event]) {
+    let (drafts, decisions): (Vec<_>, Vec<_>) = events.iter().partition(|it| it.event == Action::Draft);
+    page.sample(if decisions.is_empty() { drafts } else { decisions }, |page, it| page.say(event(it)));
+}
+
+/// Prints the result of a command that has nothing but events to report.
+pub fn report(cx: &Context, done: &[Event]) -> Result<()> {
+    if done.is_empty() && !cx.globals.json {
+        Page::of(|page| page.say("there was nothing to do")).note();
+    }
+    cx.output(&json!({ "events": done }), |page| events(page, done))
+}

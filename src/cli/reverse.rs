@@ -1,0 +1,68 @@
+//! `soul revert` and `soul remove`: the signed ways back.
+
+use soul::{
+    Result,
+    skill::{Files, diff},
+};
+
+use super::{
+    Context, render,
+    terminal::{Page, count},
+};
+
+/// Make earlier content a new signed revision; reverting revision 1 removes the skill
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  soul revert deploy\n  soul revert deploy --to 2")]
+pub struct Revert {
+    /// The skill
+    name: String,
+    /// The revision to bring back [default: the one before the last change]
+    #[arg(long, value_name = "N")]
+    to: Option<usize>,
+}
+
+impl Revert {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let registry = cx.registry()?;
+        let (reversal, signer) = (registry.plan_revert(&self.name, self.to)?, cx.signer()?);
+        let (name, mut preview) = (&reversal.name, Page::default());
+        match reversal.to {
+            Some(to) => {
+                preview.say(format_args!("To sign: {name} goes back to the content of revision {to}"));
+                // A skill that is not live has no served files to compare with.
+                let live = registry.catalog()?.get(name).map_or(Files::default(), |it| it.files().clone());
+                render::diff(&mut preview, &diff::between(&live, &registry.restored_by(&reversal)?));
+            }
+            None => preview.say(format_args!("To sign: {name} is removed, as it was not live before")),
+        }
+        cx.confirm_or(&preview, "Sign?", || match reversal.to {
+            // Pinned, so that it cannot come to mean another revision.
+            Some(to) => cx.command(&format!("revert {name} --to {to} --yes")),
+            None => cx.again_with_yes(),
+        })?;
+        render::report(cx, &registry.reverse(&[reversal], &signer)?)
+    }
+}
+
+/// Take skills out for good, with a signed revoke
+#[derive(clap::Args)]
+pub struct Remove {
+    /// The skills
+    #[arg(value_name = "NAME", required = true)]
+    names: Vec<String>,
+}
+
+impl Remove {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let registry = cx.registry()?;
+        let removals =
+            self.names.iter().map(|name| registry.plan_removal(name)).collect::<Result<Vec<_>>>()?;
+        let signer = cx.signer()?;
+        let preview = Page::of(|page| {
+            page.say(format_args!("To sign: the removal of {}", count(removals.len(), "skill")));
+            page.sample(&removals, |page, it| page.say(format_args!("  {}  revision {}", it.name, it.from)));
+        });
+        cx.confirm(&preview, "Sign?")?;
+        render::report(cx, &registry.reverse(&removals, &signer)?)
+    }
+}

@@ -1,0 +1,149 @@
+//! `soul review`, which walks the queue and signs once, and `soul rebase`, which it offers on the way.
+
+use std::process::ExitCode;
+
+use soul::{
+    Code, Error, Registry, Result,
+    registry::{Approval, Candidate, Event},
+    skill::State,
+};
+
+use super::{
+    Context, approve, reject, render, show,
+    terminal::{self, FAINT, Page, paint},
+    verdict,
+};
+
+/// Walk the queue at a terminal, and sign once at the end
+#[derive(clap::Args)]
+pub struct Review {}
+
+impl Review {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let registry = cx.registry()?;
+        if !terminal::is_interactive() {
+            return Err(Error::new(Code::Unconfirmed, "a review needs a terminal")
+                .hint("without one, use `soul list`, `soul diff ID` and `soul approve ID --yes`"));
+        }
+        let queue = terminal::working("Reading the queue", || registry.candidates())?;
+        if !queue.is_empty() {
+            // Better to learn that there is no key before reading than after.
+            cx.signer()?;
+        }
+        let mut walk = Walk { cx, registry: &registry, approval: Approval::default(), events: Vec::new() };
+        let total = queue.len();
+        for (number, candidate) in (1..).zip(queue) {
+            match walk.decide(candidate, &format!("[{number}/{total}]")) {
+                Ok(Next::Candidate) => {}
+                Ok(Next::Finish) => break,
+                // One candidate's trouble must not cost the decisions made so far.
+                Err(error) => tracing::warn!("skipped: {error}"),
+            }
+        }
+        let Walk { approval, mut events, .. } = walk;
+        if approval.candidates().len() > 0 {
+            events.extend(approve::approve(
+                cx,
+                &registry,
+                &approval,
+                approve::spelled_out("approve", &approval),
+            )?);
+        }
+        render::report(cx, &events)
+    }
+}
+
+struct Walk<'a> {
+    cx: &'a Context,
+    registry: &'a Registry,
+    approval: Approval,
+    /// Rejections, which take effect at once.
+    events: Vec<Event>,
+}
+
+enum Next {
+    Candidate,
+    Finish,
+}
+
+impl Walk<'_> {
+    fn decide(&mut self, mut candidate: Candidate, place: &str) -> Result<Next> {
+        self.show(&candidate, place)?;
+        loop {
+            let offer = match candidate.state {
+                _ if candidate.stale => "[m]erge with the live revision, ",
+                State::Blocked => "",
+                _ => "[a]pprove, ",
+            };
+            let question = format!("{place} {}: {offer}[r]eject, [s]kip, [q]uit?", candidate.id);
+            match terminal::ask(&question)?.as_deref() {
+                Some("a" | "approve") if self.approve(&candidate)? => return Ok(Next::Candidate),
+                Some("r" | "reject") if self.reject(&candidate)? => return Ok(Next::Candidate),
+                Some("m" | "merge") if candidate.stale => {
+                    candidate = self.registry.rebase(&candidate)?;
+                    self.show(&candidate, place)?;
+                }
+                Some("s" | "skip") => return Ok(Next::Candidate),
+                Some("q" | "quit") | None => return Ok(Next::Finish),
+                Some(_) => {}
+            }
+        }
+    }
+
+    fn show(&self, candidate: &Candidate, place: &str) -> Result<()> {
+        let files = show::changes(self.registry, candidate)?;
+        let page = Page::of(|page| {
+            page.say(format_args!("\n{}", paint(FAINT, place)));
+            show::draw_changes(self.cx, page, candidate, &files);
+        });
+        // What is signed must be seen, even if stdout goes elsewhere.
+        if self.cx.globals.json || !terminal::prints_to_terminal() {
+            page.note()
+        } else {
+            page.page()?
+        }
+        self.registry.mark_shown([candidate])
+    }
+
+    /// Whether the candidate is now in the batch.
+    fn approve(&mut self, candidate: &Candidate) -> Result<bool> {
+        let holds = candidate.holds();
+        for code in holds.iter().filter(|_| candidate.state != State::Blocked) {
+            if !terminal::agrees(&format!("It is held for {code}. Allow that?"))? {
+                return Ok(false);
+            }
+        }
+        let added = self.approval.add(candidate.clone(), &holds);
+        Ok(added.inspect_err(|error| tracing::warn!("{error}")).is_ok())
+    }
+
+    /// Whether the candidate is now rejected.
+    fn reject(&mut self, candidate: &Candidate) -> Result<bool> {
+        let chosen = std::slice::from_ref(candidate);
+        if candidate.mirrors.is_some() || !candidate.signed_by.is_empty() {
+            reject::preview(self.registry, chosen)?.note();
+            if !terminal::agrees("Reject?")? {
+                return Ok(false);
+            }
+        }
+        self.events.extend(self.registry.reject(chosen, "")?);
+        Ok(true)
+    }
+}
+
+/// Merge a stale refinement with the revision that is live now
+#[derive(clap::Args)]
+pub struct Rebase {
+    /// The candidate
+    id: String,
+}
+
+impl Rebase {
+    pub fn run(self, cx: &Context) -> Result<ExitCode> {
+        let registry = cx.registry()?;
+        let merged = registry.rebase(&registry.candidate(&self.id)?)?;
+        cx.output(&merged, |page| render::candidate(cx, page, &merged))?;
+        cx.advise(&format!("`soul diff {}` shows the result", merged.word()));
+        Ok(verdict(merged.state != State::Blocked))
+    }
+}

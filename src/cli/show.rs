@@ -1,0 +1,122 @@
+//! `soul show` and `soul diff`: all that an approval would sign, whole or as a change.
+
+use serde::Serialize;
+use soul::{
+    Code, Error, Registry, Result,
+    registry::{Candidate, Entry, Revision},
+    skill::{
+        Files,
+        diff::{self, FileDiff},
+    },
+};
+
+use super::{
+    Context,
+    render::{self, commas},
+    terminal::{STRONG, paint},
+};
+
+/// Show a candidate with its findings and files, or else an approved skill
+#[derive(clap::Args)]
+pub struct Show {
+    /// A candidate's id, or a skill's name
+    id: String,
+}
+
+/// Show what a candidate would change, across its whole folder
+#[derive(clap::Args)]
+pub struct Diff {
+    /// A candidate's id, or the name of a skill that has one candidate
+    id: String,
+}
+
+#[derive(Serialize)]
+struct Pending<'a> {
+    #[serde(flatten)]
+    candidate: &'a Candidate,
+    files: &'a [FileDiff],
+}
+
+#[derive(Serialize)]
+struct Approved {
+    #[serde(flatten)]
+    entry: Entry,
+    revisions: Vec<Revision>,
+    files: Vec<FileDiff>,
+}
+
+impl Show {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let registry = cx.registry()?;
+        let candidate = match registry.candidate(&self.id) {
+            Err(error) if error.code == Code::NotFound => return self.approved(cx, &registry, error),
+            found => found?,
+        };
+        let files = diff::between(&Files::default(), &candidate.read()?.files);
+        cx.output_paged(&Pending { candidate: &candidate, files: &files }, |page| {
+            render::candidate(cx, page, &candidate);
+            render::contents(page, &files);
+        })?;
+        registry.mark_shown([&candidate])
+    }
+
+    fn approved(&self, cx: &Context, registry: &Registry, no_candidate: Error) -> Result<()> {
+        let catalog = registry.catalog()?;
+        let (entry, files) = match catalog.get(&self.id) {
+            Ok(skill) => (skill.entry().clone(), diff::between(&Files::default(), skill.files())),
+            // The catalog gives out no bytes of a skill that is not live.
+            Err(error) => match catalog.entries()?.into_iter().find(|it| *it.name == self.id) {
+                Some(entry) => (entry, Vec::new()),
+                None => return Err(neither(&self.id, no_candidate, error)),
+            },
+        };
+        let skill = Approved { revisions: registry.revisions(&self.id)?, entry, files };
+        cx.output_paged(&skill, |page| {
+            let entry = &skill.entry;
+            page.say(format_args!("{}  {}", paint(STRONG, &entry.name), entry.state));
+            page.field("reason", entry.reason.as_deref().unwrap_or_default());
+            page.field("description", &entry.description);
+            page.field("provenance", entry.provenance);
+            page.field("origin", entry.origin.as_deref().unwrap_or_default());
+            for Revision { number, digest, signers } in &skill.revisions {
+                let digest = digest.map(|it| it.short()).unwrap_or_default();
+                page.field(
+                    &format!("revision {number}"),
+                    format_args!("{digest}, signed by {}", commas(signers)),
+                );
+            }
+            render::contents(page, &skill.files);
+        })
+    }
+}
+
+/// One error for two failed look-ups. A hint that is a question suggests a near name, and wins.
+fn neither(id: &str, no_candidate: Error, no_skill: Error) -> Error {
+    let suggestion = no_skill.hint.filter(|hint| hint.ends_with('?'));
+    let message = format!("there is no candidate or skill named `{id}`");
+    Error { message, hint: suggestion.or(no_candidate.hint), code: Code::NotFound }
+}
+
+impl Diff {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let registry = cx.registry()?;
+        let candidate = registry.candidate(&self.id)?;
+        let files = changes(&registry, &candidate)?;
+        cx.output_paged(&Pending { candidate: &candidate, files: &files }, |page| {
+            draw_changes(cx, page, &candidate, &files);
+        })?;
+        registry.mark_shown([&candidate])
+    }
+}
+
+/// How a candidate differs from the signed files that it would replace.
+pub fn changes(registry: &Registry, candidate: &Candidate) -> Result<Vec<FileDiff>> {
+    Ok(diff::between(&registry.replaced_by(candidate)?, &candidate.read()?.files))
+}
+
+/// A candidate, its findings and its [`changes`].
+pub fn draw_changes(cx: &Context, page: &mut super::Page, candidate: &Candidate, files: &[FileDiff]) {
+    render::candidate(cx, page, candidate);
+    page.say("");
+    render::diff(page, files);
+}

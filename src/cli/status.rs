@@ -1,0 +1,46 @@
+//! `soul status`: the registry at a glance.
+
+use std::collections::BTreeMap;
+
+use soul::Result;
+
+use super::{
+    Context,
+    render::commas,
+    terminal::{self, line},
+};
+
+/// Say what needs attention, and the command for it
+#[derive(clap::Args)]
+pub struct Status {}
+
+impl Status {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let registry = cx.registry()?;
+        let mut status = terminal::working("Looking at the registry", || registry.status())?;
+        status.attention.iter_mut().for_each(|matter| matter.hint = cx.runnable(&matter.hint));
+        cx.output(&status, |page| {
+            page.field("path", &status.path);
+            match status.registry {
+                Some(id) if status.trusted => page.field("registry", id),
+                Some(id) => page.field("registry", format_args!("{id} (not trusted)")),
+                None => page.field("registry", "no id until its first key"),
+            }
+            page.field("branch", status.branch.as_deref().unwrap_or("none"));
+            page.field("skills", tally(&status.skills));
+            page.field("candidates", tally(&status.candidates));
+            page.say(if status.attention.is_empty() { "\nNothing needs attention." } else { "" });
+            page.sample(&status.attention, |page, matter| {
+                page.say(line(&matter.message));
+                page.hint(Some(&matter.hint));
+            });
+        })
+    }
+}
+
+fn tally(counts: &BTreeMap<String, usize>) -> String {
+    if counts.is_empty() {
+        return "none".into();
+    }
+    commas(counts.iter().map(|(state, count)| format!("{count} {state}")))
+}
