@@ -2,13 +2,13 @@
 
 use std::{fmt, io, path::Path};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The result of anything that Soul does.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What kind of failure an [`Error`] is. In JSON it is written in kebab case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Code {
@@ -65,7 +65,7 @@ impl Code {
 }
 
 /// A refusal or a failure. Its text may quote users' text, which a front escapes when showing it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Error {
     /// The kind of failure.
     pub code: Code,

@@ -9,6 +9,7 @@ mod approvers;
 mod check;
 mod config;
 mod context;
+mod detach;
 mod init;
 mod invocation;
 mod key;
@@ -25,7 +26,9 @@ mod show;
 mod status;
 mod terminal;
 mod trust;
+mod up;
 mod view;
+mod watch;
 
 use std::process::{ExitCode, Termination};
 
@@ -61,8 +64,10 @@ macro_rules! commands {
 
 commands! {
     "Start" {
+        Up(up::Up),
         Init(init::Init),
         Key(key::Key),
+        Watch(watch::Watch),
         Status(status::Status),
         Config(config::Config),
     }

@@ -8,6 +8,7 @@ use super::{
     Context,
     render::commas,
     terminal::{self, line},
+    watch,
 };
 
 /// Say what needs attention, and the command for it
@@ -19,7 +20,10 @@ impl Status {
         let registry = cx.registry()?;
         let mut status = terminal::working("Looking at the registry", || registry.status())?;
         status.attention.iter_mut().for_each(|matter| matter.hint = cx.runnable(&matter.hint));
-        cx.output(&status, |page| {
+        let watcher = soul::watch::running(&registry)?;
+        let mut data = serde_json::json!(status);
+        data["watcher"] = serde_json::json!(watcher);
+        cx.output(&data, |page| {
             page.field("path", &status.path);
             match status.registry {
                 Some(id) if status.trusted => page.field("registry", id),
@@ -27,6 +31,10 @@ impl Status {
                 None => page.field("registry", "no id until its first key"),
             }
             page.field("branch", status.branch.as_deref().unwrap_or("none"));
+            match watcher {
+                Some(watcher) => page.field("watcher", format_args!("running ({})", watch::process(watcher))),
+                None => page.field("watcher", "not running"),
+            }
             page.field("skills", tally(&status.skills));
             page.field("candidates", tally(&status.candidates));
             page.say(if status.attention.is_empty() { "\nNothing needs attention." } else { "" });

@@ -19,3 +19,24 @@ impl Repo {
         run(self.git().args(repack)).map(drop)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pile_of_loose_objects_is_packed_and_none_is_lost() {
+        let dir = tempfile::tempdir().unwrap();
+        let repo = Repo::create(dir.path()).unwrap();
+        let counts = || String::from_utf8(run(repo.git().args(["count-objects", "-v"])).unwrap()).unwrap();
+        for number in 0..LOOSE_LIMIT {
+            repo.repository.blob(&number.to_be_bytes()).unwrap();
+        }
+        repo.pack_if_cluttered().unwrap();
+        assert!(counts().starts_with("count: 512\n"));
+
+        repo.repository.blob(b"one more").unwrap();
+        repo.pack_if_cluttered().unwrap();
+        assert!(counts().starts_with("count: 0\n") && counts().contains("in-pack: 513\n"), "{}", counts());
+    }
+}

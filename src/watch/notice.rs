@@ -13,7 +13,6 @@ use crate::{
 
 /// One thing that happened.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Notice {
     /// No change can be missed from now on.
     Ready {

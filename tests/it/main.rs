@@ -11,4 +11,7 @@ mod refinements;
 mod run;
 mod signatures;
 mod storage;
+mod watcher;
+mod watcher_harness;
+mod watcher_process;
 mod world;
