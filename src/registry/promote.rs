@@ -186,11 +186,11 @@ impl Transaction<'_> {
         let mut rival = rival.clone();
         let notes = &mut rival.place.notes;
         let needs_base = rival.refines.is_some() && notes.base.is_none() && replaced.is_some();
-        if (needs_base || notes.mirror.is_some()) && rival.findings.iter().all(|it| it.code != "notes") {
+        if (needs_base || notes.mirror.is_some() || rival.place.renoted)
+            && rival.findings.iter().all(|it| it.code != "notes")
+        {
             (notes.base, notes.mirror, rival.place.renoted) = (notes.base.or(replaced), None, true);
-            if rival.is_recordable() {
-                self.include(&rival)?;
-            }
+            if rival.is_recordable() { self.include(&rival)? } else { self.renote_uncommitted(&rival)? }
         }
         Ok(())
     }

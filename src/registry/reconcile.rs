@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Code, Result,
     git::{Node, Objects},
-    skill::{File, Files, NOTES_FILE, Name},
+    skill::{File, Files, NOTES_FILE, Name, Notes},
 };
 
 /// Which deleted folders and undone edits have stayed so for long enough to be committed.
@@ -168,15 +168,32 @@ impl<'t> Transaction<'t> {
         } else {
             self.set(&path, Some(node));
             if candidate.place.renoted {
-                // Only the notes are written: the rest may be under somebody's editor.
-                let notes_path = format!("{path}/{NOTES_FILE}");
-                if let Some(earlier) = candidate.place.glance.and_then(|glance| glance.notes) {
-                    self.vouch(&notes_path, earlier);
-                }
-                self.rewrite(&notes_path, self.signed.objects().find(node.as_folder(), NOTES_FILE)?);
+                self.write_notes(candidate, &candidate.place.notes);
             }
         }
         Ok(())
+    }
+
+    /// Writes the notes of a candidate that must stay out of git.
+    pub fn renote_uncommitted(&mut self, candidate: &Candidate) -> Result<()> {
+        let notes = Notes { origin: candidate.origin.clone(), ..candidate.place.notes.clone() };
+        if candidate.is_loose() && candidate.is_whole() {
+            let files = candidate.read()?.files.into_iter().chain([File::new(NOTES_FILE, notes.to_bytes())]);
+            self.write_uncommitted(&layout::candidate(&candidate.id), files.collect());
+            self.rewrite(&layout::candidate(&candidate.place.entry), None);
+        } else if !candidate.place.uncopied && candidate.path.is_dir() && !candidate.path.is_symlink() {
+            self.write_notes(candidate, &notes);
+        }
+        Ok(())
+    }
+
+    /// Only the notes are written: the rest may be under somebody's editor.
+    fn write_notes(&mut self, candidate: &Candidate, notes: &Notes) {
+        let path = format!("{}/{NOTES_FILE}", layout::candidate(&candidate.place.entry));
+        if let Some(earlier) = candidate.place.glance.and_then(|glance| glance.notes) {
+            self.vouch(&path, earlier);
+        }
+        self.rewrite(&path, Some(self.signed.objects().put_file(&notes.to_bytes(), false)));
     }
 
     /// Declares that `node`, which is committed, has the bytes of a candidate and of the edit that it mirrors.

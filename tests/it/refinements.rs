@@ -49,3 +49,20 @@ fn an_undone_edit_withdraws_its_mirror() {
     }
     world.assert_tidy();
 }
+
+#[test]
+fn a_refinement_that_stays_out_of_git_goes_stale_too() {
+    let world = World::new();
+    world.publish("deploy", "One.");
+    let text =
+        format!("---\nrefines: deploy\ndescription: Deploys.\n---\n\nUse {}.\n", crate::world::token());
+    world.write("skills-candidates/folder/SKILL.md", &text);
+    world.write("skills-candidates/loose.md", &text);
+    world.edit("deploy", "Two.");
+    world.approve("deploy-refinement").unwrap();
+
+    for id in ["folder", "loose"] {
+        assert!(world.registry().candidate(id).unwrap().stale, "{id}");
+        assert_eq!(world.read(&format!("skills-candidates/{id}/SKILL.md")).unwrap(), text);
+    }
+}
