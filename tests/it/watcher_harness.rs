@@ -2,7 +2,7 @@
 
 use std::{
     io::{BufRead, BufReader},
-    process::{Child, Command, ExitStatus, Stdio},
+    process::{Child, ExitStatus, Stdio},
     sync::mpsc::{Receiver, channel},
     thread,
     time::Duration,
@@ -25,16 +25,10 @@ pub struct Watcher {
     unclaimed: Vec<Value>,
 }
 
-pub fn soul(world: &World, args: &[&str]) -> Command {
-    let mut command = world.command(env!("CARGO_BIN_EXE_soul"));
-    command.args(args).stdin(Stdio::null());
-    command
-}
-
 impl Watcher {
     pub fn start(world: &World, options: &[&str]) -> Self {
         let mut child =
-            soul(world, &["watch", "--json"]).args(options).stdout(Stdio::piped()).spawn().unwrap();
+            world.soul_command(&["watch", "--json"]).args(options).stdout(Stdio::piped()).spawn().unwrap();
         let (output, (sender, lines)) = (BufReader::new(child.stdout.take().unwrap()), channel());
         thread::spawn(move || {
             output.lines().try_for_each(|line| sender.send(serde_json::from_str(&line.unwrap()).unwrap()))
