@@ -81,6 +81,17 @@ impl Error {
         Self { code, message: message.into(), hint: None }
     }
 
+    /// The error for a name that is not among `known`. It suggests a close one, or the command `list`.
+    pub fn not_found<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>, list: &str) -> Self {
+        let scored =
+            known.map(|other| (strsim::jaro_winkler(name, other), other)).filter(|(score, _)| *score > 0.85);
+        let hint = match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+            Some((_, close)) => format!("did you mean {close}?"),
+            None => format!("`soul {list}` shows what there is"),
+        };
+        Self::new(Code::NotFound, format!("there is no {what} named `{name}`")).hint(hint)
+    }
+
     /// Adds the next step.
     #[must_use]
     pub fn hint(mut self, hint: impl Into<String>) -> Self {

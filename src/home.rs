@@ -34,6 +34,9 @@ pub struct Settings {
     /// The user-tier registry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub registry: Option<PathBuf>,
+    /// The built-in and plugin skills that are disabled, with the reasons.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub disabled: BTreeMap<skill::Name, String>,
     /// Keys that this release does not know, kept as they are.
     #[serde(flatten)]
     other: BTreeMap<String, serde_yaml::Value>,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::Serialize;
-use soul::{Code, Error, Home, Registry, Result, Signer};
+use soul::{Code, Error, Home, Registry, Result, Shelf, Signer};
 
 use super::{
     invocation::GO_AHEAD,
@@ -75,6 +75,14 @@ impl Context {
             Err(error) if error.code == Code::NoRegistry => Ok(None),
             found => found.map(Some),
         }
+    }
+
+    /// Every tier's skills, as seen from here.
+    pub fn shelf(&self) -> Result<Shelf> {
+        // A registry that was asked for by name must exist. Otherwise the built-in skills are enough.
+        let registry =
+            if self.named_dir()?.is_some() { Some(self.registry()?) } else { self.registry_if_any()? };
+        Shelf::new(registry.as_ref(), &self.home)
     }
 
     fn user_registry(&self) -> Result<Registry> {

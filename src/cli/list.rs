@@ -42,8 +42,8 @@ pub struct Active {}
 
 impl Active {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let catalog = cx.registry()?.catalog()?;
-        let entries = terminal::working("Verifying", || catalog.entries())?;
+        let shelf = cx.shelf()?;
+        let entries = terminal::working("Verifying", || shelf.entries())?;
         if entries.is_empty() {
             cx.advise("no skill is live; `soul status` says what to do next");
         }

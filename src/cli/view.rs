@@ -20,7 +20,7 @@ pub struct View {
 
 impl View {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let skill = cx.registry()?.catalog()?.get(&self.name)?;
+        let skill = cx.shelf()?.get(&self.name)?;
         let (entry, files) = (skill.entry(), skill.files());
         let file = match &self.file {
             Some(path) => files.get(path),

@@ -1,10 +1,12 @@
 //! The verified catalog: the only way to a skill's content for any front, or any embedding agent.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     path::{Path, PathBuf},
 };
 
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{
@@ -16,6 +18,7 @@ use super::{
 };
 use crate::{
     Code, Error, Home, Result,
+    git::{Node, Objects},
     skill::{Digest, Files, Kind, Meta, Name, Provenance},
     trust::RegistryId,
 };
@@ -50,6 +53,10 @@ pub enum Tier {
     Project,
     /// The user's own registry.
     User,
+    /// A registry that the user subscribes to.
+    Plugin,
+    /// The program itself.
+    BuiltIn,
 }
 
 /// Whether agents get a skill, and if not, what kind of reason there is.
@@ -65,6 +72,8 @@ pub enum Availability {
     Retired,
     /// Its approval does not hold.
     Unverified,
+    /// A higher tier has a skill of its name.
+    Shadowed,
 }
 
 /// One line of the catalog. An unverified skill's text is not signed, so its entry has none.
@@ -111,7 +120,44 @@ pub struct Skill {
     files: Files,
 }
 
+/// A live skill whose bytes are still to be read.
+struct Admitted {
+    entry: Entry,
+    meta: Meta,
+    node: Node,
+    digest: Digest,
+}
+
+impl Admitted {
+    fn read(self, objects: &Objects) -> Result<Skill> {
+        Ok(Skill { files: read_signed(objects, self.node, self.digest)?, meta: self.meta, entry: self.entry })
+    }
+}
+
 impl Skill {
+    /// A skill that is part of the program.
+    pub(crate) fn built_in(name: Name, files: Files) -> Self {
+        let meta = crate::skill::describe(&files);
+        let Meta { kind, description, when_to_use, requires_toolsets, .. } = meta.clone();
+        let (tier, revision, digest, state) = (Tier::BuiltIn, 1, Some(files.digest()), Availability::Live);
+        let (provenance, origin, reason) = (Provenance::Owner, None, None);
+        let entry = Entry {
+            name,
+            kind,
+            tier,
+            description,
+            when_to_use,
+            requires_toolsets,
+            revision,
+            digest,
+            provenance,
+            origin,
+            state,
+            reason,
+        };
+        Self { entry, meta, files }
+    }
+
     /// Its line in the catalog.
     pub fn entry(&self) -> &Entry {
         &self.entry
@@ -176,19 +222,64 @@ impl Catalog {
         Ok(served.standings()?.into_iter().map(entry).collect())
     }
 
+    /// The tier that this registry is to its user.
+    pub fn tier(&self) -> Tier {
+        self.tier
+    }
+
+    /// A number that changes whenever any entry does. Its cost does not grow with the catalog.
+    pub fn version(&self) -> Result<u64> {
+        self.registry()?.served()?.version()
+    }
+
     /// The signed bytes of a live skill. For any other, the error says why not and what to do.
     pub fn get(&self, name: &str) -> Result<Skill> {
         let registry = self.registry()?;
         let served = registry.served()?;
-        let standing = served.require(name)?;
-        let entry = self.entry(&served, standing.clone(), served.pins.disabled()?.get(name));
+        self.admit(&served, served.require(name)?, &served.pins.disabled()?)?.read(served.objects())
+    }
+
+    /// [`Catalog::get`], with None for a name that this registry does not have.
+    pub(crate) fn find(&self, name: &str) -> Result<Option<Skill>> {
+        let registry = self.registry()?;
+        let served = registry.served()?;
+        let read = |standing| self.admit(&served, standing, &served.pins.disabled()?)?.read(served.objects());
+        served.standing(name)?.map(read).transpose()
+    }
+
+    /// Passes each entry's skill to `visit`, on all cores.
+    pub(crate) fn read_each<T: Send>(
+        &self,
+        entries: &[&Entry],
+        visit: impl Fn(&Entry, Result<Skill>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let registry = self.registry()?;
+        let served = registry.served()?;
+        let (disabled, objects) = (served.pins.disabled()?, served.objects());
+        let admit = |entry: &&Entry| self.admit(&served, served.require(&entry.name)?, &disabled);
+        let admitted: Vec<_> = served.reading(|| entries.iter().map(admit).collect())?;
+        Ok(entries
+            .par_iter()
+            .zip(admitted)
+            .map(|(entry, it)| visit(entry, it.and_then(|it| it.read(objects))))
+            .collect())
+    }
+
+    fn admit(
+        &self,
+        served: &Signed,
+        standing: Standing,
+        disabled: &BTreeMap<Name, String>,
+    ) -> Result<Admitted> {
+        let name = &standing.name;
+        let entry = self.entry(served, standing.clone(), disabled.get(name));
         let refuse = |code, hint: String| {
             let reason = entry.reason.as_deref().map(|reason| format!(": {reason}")).unwrap_or_default();
             Err(Error::new(code, format!("`{name}` is {}{reason}", entry.state)).hint(hint))
         };
         match (entry.state, standing.bytes.zip(standing.digest)) {
             (Availability::Live, Some((node, digest))) => {
-                Ok(Skill { files: read_signed(served.objects(), node, digest)?, meta: standing.meta, entry })
+                Ok(Admitted { entry, meta: standing.meta, node, digest })
             }
             (Availability::Disabled, _) => {
                 refuse(Code::Inactive, format!("`soul enable {name}` brings it back"))

@@ -42,8 +42,7 @@ impl Tracker {
     pub fn poll(&mut self) -> Result<Vec<Update>> {
         let registry = self.catalog.registry()?;
         let served = registry.served()?;
-        let version =
-            Some(self.hasher.hash_one((served.generation()?, served.served, served.pins.disabled()?)));
+        let version = Some(served.version()?);
         if version == self.version {
             return Ok(Vec::new());
         }

@@ -190,7 +190,7 @@ fn amend(mut policy: Policy, amendment: &Amendment) -> Result<Policy> {
         }
         Amendment::Remove { name, key } => match (policy.people.get_mut(name), key) {
             (None, _) => {
-                return Err(super::not_found(
+                return Err(Error::not_found(
                     "approver",
                     name,
                     policy.people.keys().map(Name::as_str),

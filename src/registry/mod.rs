@@ -171,14 +171,3 @@ fn nonce() -> Result<String> {
     getrandom::fill(&mut bytes).map_err(|error| Error::new(Code::Io, format!("no randomness: {error}")))?;
     Ok(hex::encode(bytes))
 }
-
-/// The error for a name that is not among `known`, with a suggestion if one is close.
-fn not_found<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>, list: &str) -> Error {
-    let scored =
-        known.map(|other| (strsim::jaro_winkler(name, other), other)).filter(|(score, _)| *score > 0.85);
-    let hint = match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((_, close)) => format!("did you mean {close}?"),
-        None => format!("`soul {list}` shows what there is"),
-    };
-    Error::new(Code::NotFound, format!("there is no {what} named `{name}`")).hint(hint)
-}

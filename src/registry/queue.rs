@@ -5,7 +5,6 @@ use rusqlite::Connection;
 use super::{
     Area, Candidate, Registry, Scope, Spot,
     database::{self, execute, rows},
-    not_found,
     signed::Signed,
     standing::read_signed,
     survey::Survey,
@@ -112,7 +111,7 @@ pub fn resolve(signed: &Signed, ids: &[&str]) -> Result<Vec<Candidate>> {
             (Some(candidate), _) => Ok(candidate),
             (None, [only]) => Ok((*only).clone()),
             (None, []) => {
-                Err(not_found("candidate", id, survey.found.values().map(|it| it.id.as_str()), "list"))
+                Err(Error::not_found("candidate", id, survey.found.values().map(|it| it.id.as_str()), "list"))
             }
             (None, several) => {
                 let ids: Vec<_> = several.iter().map(|it| it.word()).collect();

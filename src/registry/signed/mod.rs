@@ -212,6 +212,12 @@ impl<'r> Signed<'r> {
         Ok((self.ledger(self.chain()?, name)?, self.current(name)?.map(|current| current.change)))
     }
 
+    /// Runs many look-ups in the cache under one lock, rather than taking it for each.
+    pub fn reading<T>(&self, look_ups: impl FnOnce() -> T) -> Result<T> {
+        let _reading = self.cache.unchecked_transaction()?;
+        Ok(look_ups())
+    }
+
     pub fn current(&self, name: &str) -> Result<Option<Current>> {
         standing::read_current(self.objects(), self.root, name)
     }
@@ -234,7 +240,7 @@ impl<'r> Signed<'r> {
             return Ok(standing);
         }
         let names: Vec<String> = column(&self.cache, "SELECT name FROM standings", [])?;
-        Err(super::not_found("skill", name, names.iter().map(String::as_str), "active"))
+        Err(Error::not_found("skill", name, names.iter().map(String::as_str), "active"))
     }
 
     /// The skills that may have a complete approval waiting to be promoted.

@@ -1,6 +1,9 @@
 //! Bringing the cache from the tree that it last saw to another, by judging only the skills affected.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -67,9 +70,14 @@ impl Signed<'_> {
         Ok(caching.commit()?)
     }
 
-    /// A number that changes whenever any standing does.
-    pub fn generation(&self) -> Result<Option<i64>> {
-        Ok(column(&self.cache, "SELECT generation FROM position", [])?.pop())
+    /// A number that changes whenever any catalog entry does.
+    pub fn version(&self) -> Result<u64> {
+        let generation: Vec<i64> = column(&self.cache, "SELECT generation FROM position", [])?;
+        Ok(BuildHasherDefault::<DefaultHasher>::new().hash_one((
+            generation,
+            self.served,
+            self.pins.disabled()?,
+        )))
     }
 
     fn position(&self) -> Result<Position> {
