@@ -7,6 +7,8 @@ mod error;
 mod git;
 mod home;
 pub mod registry;
+#[cfg(feature = "search")]
+pub mod search;
 pub mod shelf;
 mod signer;
 pub mod skill;

@@ -22,6 +22,7 @@ mod render;
 mod reverse;
 mod review;
 mod sarif;
+mod search;
 mod show;
 mod status;
 mod terminal;
@@ -89,6 +90,7 @@ commands! {
     }
     "Live" {
         Active(list::Active),
+        Search(search::Search),
         View(view::View),
         Log(log::Log),
         Revert(reverse::Revert),

@@ -22,9 +22,14 @@ use crate::{
 pub struct Toolsets(BTreeSet<String>);
 
 impl Toolsets {
+    /// Whether this agent has `toolset`, written in any case.
+    pub fn has(&self, toolset: &str) -> bool {
+        self.0.contains(&toolset.to_lowercase())
+    }
+
     /// The first toolset that `entry` requires and this agent lacks.
     pub fn lacking<'e>(&self, entry: &'e Entry) -> Option<&'e str> {
-        entry.requires_toolsets.iter().find(|it| !self.0.contains(&it.to_lowercase())).map(String::as_str)
+        entry.requires_toolsets.iter().find(|it| !self.has(it)).map(String::as_str)
     }
 
     /// Whether an agent with these toolsets gets `entry`.
