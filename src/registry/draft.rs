@@ -38,7 +38,7 @@ pub struct Skipped {
 
 /// A skill on its way in: checked, and staged unless it must stay out of git.
 pub struct Arrival {
-    candidate: Candidate,
+    pub(super) candidate: Candidate,
     content: Content,
 }
 
@@ -184,23 +184,28 @@ impl Transaction<'_> {
         arrivals: impl IntoIterator<Item = &'a Arrival>,
     ) -> Result<Vec<Candidate>> {
         let (mut added, mut taken) = (Vec::new(), BTreeSet::new());
-        for Arrival { candidate, content } in arrivals {
-            let id = survey.free_id(&candidate.id, |id| taken.contains(id));
-            let path = layout::candidate(&id);
-            let mut candidate =
-                Candidate { id: id.clone(), path: self.registry.root.join(&path), ..candidate.clone() };
-            match content {
-                Content::Staged(node) => {
-                    self.write(&path, Some(*node));
-                    self.report(candidate.event(Action::Draft));
-                }
-                Content::Withheld(files) => self.write_uncommitted(&path, files.clone()),
-            }
-            candidate.assess(self.signed, survey.standing(&candidate.name)?.as_ref())?;
-            candidate.place.entry.clone_from(&id);
-            taken.insert(id);
-            added.push(candidate);
+        for arrival in arrivals {
+            let id = survey.free_id(&arrival.candidate.id, |id| taken.contains(id));
+            taken.insert(id.clone());
+            added.push(self.place(survey, arrival, id)?);
         }
         Ok(added)
+    }
+
+    /// Makes an arrival the candidate `id`, in place of any that has that id.
+    pub fn place(&mut self, survey: &Survey, arrival: &Arrival, id: String) -> Result<Candidate> {
+        let path = layout::candidate(&id);
+        let mut candidate =
+            Candidate { id: id.clone(), path: self.registry.root.join(&path), ..arrival.candidate.clone() };
+        match &arrival.content {
+            Content::Staged(node) => {
+                self.write(&path, Some(*node));
+                self.report(candidate.event(Action::Draft));
+            }
+            Content::Withheld(files) => self.write_uncommitted(&path, files.clone()),
+        }
+        candidate.assess(self.signed, survey.standing(&candidate.name)?.as_ref())?;
+        candidate.place.entry = id;
+        Ok(candidate)
     }
 }

@@ -37,6 +37,11 @@ pub fn candidate(entry: &str) -> String {
     format!("{CANDIDATES}/{entry}")
 }
 
+/// The id that a change to the live skill `name` gets, if that is free.
+pub fn refinement(name: &str) -> String {
+    format!("{name}-refinement")
+}
+
 pub fn policy(number: usize) -> String {
     format!("{POLICIES}/{number}.yaml")
 }

@@ -5,6 +5,7 @@
 //! each operation is a `plan_…` that changes nothing and can be previewed, and a step that commits.
 
 mod approve;
+mod author;
 mod candidate;
 mod catalog;
 mod changes;
@@ -40,6 +41,7 @@ use std::{
 
 pub use self::{
     approve::{Approval, Left},
+    author::{PENDING_DRAFTS, Submission},
     candidate::Candidate,
     catalog::{Availability, Catalog, Entry, Skill, Tier},
     changes::{Changes, Tracker, Update},

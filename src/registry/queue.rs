@@ -98,20 +98,30 @@ pub fn resolve(signed: &Signed, ids: &[&str]) -> Result<Vec<Candidate>> {
         let entries = [id.to_string(), format!("{id}.md"), skill.to_owned()];
         entries.into_iter().flat_map(|entry| Area::ALL.map(|area| Spot::new(area, &entry)))
     }));
-    let by_id = |survey: &Survey, id: &str| {
-        survey.found.get(id).or_else(|| survey.found.get(&format!("{id}.md"))).cloned()
-    };
     let nearby = Survey::take(signed, &likely)?;
-    if let Some(found) = ids.iter().map(|id| by_id(&nearby, id)).collect() {
+    if let Some(found) = ids.iter().map(|id| nearby.by_id(id).cloned()).collect() {
         return Ok(found);
     }
-    let find = |survey: &Survey, id: &str| {
-        let named: Vec<_> = survey.found.values().filter(|it| it.name.as_str() == id).collect();
-        match (by_id(survey, id), named.as_slice()) {
-            (Some(candidate), _) => Ok(candidate),
-            (None, [only]) => Ok((*only).clone()),
+    let find_all = |scope| {
+        let survey = Survey::take(signed, &scope)?;
+        ids.iter().map(|id| survey.find(id).cloned()).collect::<Result<Vec<_>>>()
+    };
+    find_all(likely.with(Area::Candidates))
+        .or_else(|error| if error.code == Code::NotFound { find_all(Scope::all()) } else { Err(error) })
+}
+
+impl Survey<'_> {
+    fn by_id(&self, id: &str) -> Option<&Candidate> {
+        self.found.get(id).or_else(|| self.found.get(&format!("{id}.md")))
+    }
+
+    /// The candidate with this id, or else the only one with this name.
+    pub fn find(&self, id: &str) -> Result<&Candidate> {
+        let named: Vec<_> = self.found.values().filter(|it| it.name.as_str() == id).collect();
+        match (self.by_id(id), named.as_slice()) {
+            (Some(candidate), _) | (None, &[candidate]) => Ok(candidate),
             (None, []) => {
-                Err(Error::not_found("candidate", id, survey.found.values().map(|it| it.id.as_str()), "list"))
+                Err(Error::not_found("candidate", id, self.found.values().map(|it| it.id.as_str()), "list"))
             }
             (None, several) => {
                 let ids: Vec<_> = several.iter().map(|it| it.word()).collect();
@@ -119,11 +129,5 @@ pub fn resolve(signed: &Signed, ids: &[&str]) -> Result<Vec<Candidate>> {
                     .hint(format!("name one of: {}", ids.join(", "))))
             }
         }
-    };
-    let find_all = |scope| {
-        let survey = Survey::take(signed, &scope)?;
-        ids.iter().map(|id| find(&survey, id)).collect::<Result<Vec<_>>>()
-    };
-    find_all(likely.with(Area::Candidates))
-        .or_else(|error| if error.code == Code::NotFound { find_all(Scope::all()) } else { Err(error) })
+    }
 }

@@ -5,12 +5,15 @@
 //! take the user's skills away.
 
 mod built_in;
+mod copy;
+mod view;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     hash::{DefaultHasher, Hash, Hasher},
 };
 
+pub use self::view::View;
 use crate::{
     Catalog, Code, Error, Home, Registry, Result,
     registry::{Availability, Entry, Skill, Tier},

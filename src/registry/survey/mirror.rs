@@ -50,7 +50,7 @@ impl Survey<'_> {
             }
             match standing.filter(|standing| standing.digest.is_some()) {
                 Some(Standing { name, digest, .. }) => {
-                    let id = mirror_id(&name);
+                    let id = layout::refinement(&name);
                     drifts.push(Drift {
                         path: entry,
                         glance,
@@ -153,7 +153,7 @@ impl Survey<'_> {
 
     /// Loads the mirrors that these entries of `skills/` may have, since an undone edit shows only there.
     pub(super) fn load_mirrors_of(&mut self, entries: impl Iterator<Item = String>) -> Result<()> {
-        self.load(entries.flat_map(|entry| self.family(&mirror_id(&entry))).collect())
+        self.load(entries.flat_map(|entry| self.family(&layout::refinement(&entry))).collect())
     }
 
     /// The entries `id`, `id.md`, `id-2`, `id-3`… that exist.
@@ -188,10 +188,6 @@ impl Survey<'_> {
             && candidate.signed_by.is_empty()
             && standing.is_some_and(|standing| standing.trouble.is_none())
     }
-}
-
-fn mirror_id(name: &str) -> String {
-    format!("{name}-refinement")
 }
 
 /// The skills in an entry of `skills/`, which may be a folder of them. If there is none, the entry itself.

@@ -1,0 +1,234 @@
+//! Taking an agent's work into the queue. Whatever is refused leaves no trace.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Area, Candidate, Registry, Scope, Spot,
+    draft::Arrival,
+    layout,
+    standing::{Standing, read_signed},
+    survey::Survey,
+    transaction::Transaction,
+};
+use crate::{
+    Code, Error, Result,
+    skill::{self, File, Files, Finding, Level, MAIN_FILE, NOTES_FILE, Name, Notes, Provenance},
+};
+
+/// How many candidates from agents may wait for review before a new one is refused.
+pub const PENDING_DRAFTS: usize = 50;
+
+/// What an agent hands in.
+#[derive(Clone, Debug, Default)]
+pub struct Submission {
+    /// The skill's name. A refinement may give a candidate's id instead.
+    pub name: String,
+    /// The whole of `SKILL.md`.
+    pub content: String,
+    /// Other files, by their paths in the skill.
+    pub files: BTreeMap<String, Vec<u8>>,
+}
+
+impl Submission {
+    /// Its files, if nothing in them alone rules it out.
+    fn checked(&self) -> Result<Files> {
+        for path in self.files.keys() {
+            check_extra(path).map_err(|why| {
+                Error::new(
+                    Code::Usage,
+                    format!("`{}` cannot be a file of the skill: {why}", skill::mask_secrets(path)),
+                )
+            })?;
+        }
+        let extras = self.files.iter().map(|(path, bytes)| File::new(path, bytes.as_slice()));
+        let snapshot = Files::from_iter(extras.chain([File::new(MAIN_FILE, self.content.as_str())])).into();
+        // The name is judged later, against the skill that this turns out to be for.
+        let findings = skill::inspect(&snapshot, "submission").findings;
+        refuse(&findings, |it| it.level == Level::Error || it.code == "secret")?;
+        Ok(snapshot.files)
+    }
+}
+
+fn check_extra(path: &str) -> Result<(), String> {
+    skill::check_path(path)?;
+    if path.eq_ignore_ascii_case(MAIN_FILE) {
+        Err("the content is already that file".into())
+    } else if path.eq_ignore_ascii_case(NOTES_FILE) {
+        Err("Soul keeps its own notes there".into())
+    } else if path.split('/').any(|component| skill::is_junk(component.as_ref())) {
+        Err("Soul ignores that name, as a tool's leftover".into())
+    } else {
+        Ok(())
+    }
+}
+
+/// The error for the first finding that `bars` a submission.
+fn refuse(findings: &[Finding], bars: impl Fn(&Finding) -> bool) -> Result<()> {
+    let Some(Finding { level, code, message, file, line }) = findings.iter().find(|it| bars(it)) else {
+        return Ok(());
+    };
+    let kind = match (code.as_str(), level) {
+        ("limit", _) => Code::Limit,
+        (_, Level::Error) => Code::Blocked,
+        _ => Code::Held,
+    };
+    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+    let place = file.as_ref().map(|file| format!("{file}{line}: ")).unwrap_or_default();
+    Err(Error::new(kind, format!("{place}{message} ({code})"))
+        .hint("nothing was written; correct that and hand it in again"))
+}
+
+impl Registry {
+    /// Queues a new skill from an agent. Its name must be neither live nor a candidate's.
+    pub fn draft(&self, submission: &Submission) -> Result<Candidate> {
+        let (name, files) = (submission.name.parse::<Name>()?, submission.checked()?);
+        self.take_in(&name, |transaction, survey| {
+            let in_use = |what| {
+                Err(Error::new(Code::Exists, format!("`{name}` is {what}"))
+                    .hint(format!("pick another name, or change it with `soul refine {name}`")))
+            };
+            if approved(survey, &name)?.is_some() {
+                return in_use("live");
+            }
+            if survey.found.values().any(|it| it.name == name || it.id == *name) {
+                return in_use("already a candidate");
+            }
+            let arrival = transaction.authored(files.clone(), Notes::default(), &name, &name)?;
+            transaction.start(survey, &arrival)
+        })
+    }
+
+    /// Queues an agent's change to a live skill, or makes it in a candidate. Files that it does not name stay.
+    pub fn refine(&self, submission: &Submission) -> Result<Candidate> {
+        let (name, changes) = (submission.name.as_str(), submission.checked()?);
+        self.take_in(name, |transaction, survey| {
+            let Some(live) = approved(survey, name)? else {
+                return transaction.update(survey, pending(survey, name)?, &changes);
+            };
+            let can_go_on = |it: &&Candidate| {
+                it.refines.as_ref() == Some(&live.name)
+                    && it.place.notes.provenance == Some(Provenance::Agent)
+                    && !it.stale
+                    && ensure_open(it).is_ok()
+            };
+            match survey.found.values().find(can_go_on) {
+                Some(earlier) => transaction.update(survey, earlier, &changes),
+                None => transaction.start_refinement(survey, &live, &changes),
+            }
+        })
+    }
+
+    /// Runs `work` on the whole queue and the skill `name`, and commits its outcome as a draft.
+    fn take_in(
+        &self,
+        name: &str,
+        work: impl Fn(&mut Transaction, &Survey) -> Result<Candidate>,
+    ) -> Result<Candidate> {
+        let scope = Scope::of([Spot::new(Area::Skills, name)]).with(Area::Candidates);
+        let (candidate, _) = self.transact(|transaction| {
+            let survey = Survey::take(transaction.signed, &scope)?;
+            let candidate = work(transaction, &survey)?;
+            transaction.commit_to(transaction.drafts, "").map(|()| candidate)
+        })?;
+        Ok(candidate)
+    }
+}
+
+fn approved(survey: &Survey, name: &str) -> Result<Option<Standing>> {
+    Ok(survey.standing(name)?.filter(|standing| standing.trouble.is_none()))
+}
+
+/// The candidate with this id, or else the only one with this name.
+fn pending<'s>(survey: &'s Survey, id: &str) -> Result<&'s Candidate> {
+    survey.find(id).map_err(|error| match error.code {
+        Code::NotFound => {
+            Error::new(Code::NotFound, format!("this registry has no candidate or live skill named `{id}`"))
+                .hint("`soul list` and `soul active` show what there is, and `soul draft` starts a new skill")
+        }
+        _ => error,
+    })
+}
+
+/// Refuses a candidate that an agent may not change.
+fn ensure_open(candidate: &Candidate) -> Result<()> {
+    let why = if candidate.mirrors.is_some() || candidate.place.notes.mirror.is_some() {
+        "stands for somebody's edit under skills/"
+    } else if !candidate.signed_by.is_empty() {
+        "is already signed, and a change would void that"
+    } else if !candidate.is_whole() {
+        "cannot be read in full"
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(Code::Blocked, format!("`{}` {why}", candidate.id)).hint(match &candidate.refines {
+        Some(name) => format!("`soul refine {name}` queues your change beside it"),
+        None => "a person has to approve or reject it first".into(),
+    }))
+}
+
+/// `changes` laid over `base`. A replaced file keeps its mode.
+fn overlay(base: &Files, changes: &Files) -> Files {
+    let main = base.main().map(|main| &main.path);
+    let changed = changes.iter().map(|file| File {
+        executable: base.get(&file.path).is_some_and(|old| old.executable),
+        ..file.clone()
+    });
+    base.iter().filter(|file| Some(&file.path) != main).cloned().chain(changed).collect()
+}
+
+impl Transaction<'_> {
+    /// Checks `files` as the skill `name`, to be kept as `id`.
+    fn authored(&self, files: Files, notes: Notes, name: &Name, id: &str) -> Result<Arrival> {
+        let notes = Notes { provenance: Some(Provenance::Agent), ..notes };
+        let mut arrival = Arrival::new(self.signed.objects(), files, &notes, id)?;
+        let candidate = &mut arrival.candidate;
+        if candidate.name != *name {
+            let message = format!("the text is for the skill `{}`, not `{name}`", candidate.name);
+            return Err(Error::new(Code::Held, format!("{message} (name-mismatch)")).hint(format!(
+                "write `name: {name}` in its frontmatter, and no other name under `refines`"
+            )));
+        }
+        refuse(&candidate.findings, |it| it.level == Level::Error || it.code == "name-mismatch")?;
+        candidate.id = id.into();
+        Ok(arrival)
+    }
+
+    fn start(&mut self, survey: &Survey, arrival: &Arrival) -> Result<Candidate> {
+        let waiting = survey.found.values().filter(|it| it.provenance == Provenance::Agent).count();
+        if waiting >= PENDING_DRAFTS {
+            let message =
+                format!("{waiting} candidates from agents wait for review, and {PENDING_DRAFTS} is the most");
+            return Err(Error::new(Code::Limit, message)
+                .hint("a person makes room with `soul review`; those that wait can still be refined"));
+        }
+        Ok(self.enqueue(survey, [arrival])?.remove(0))
+    }
+
+    fn start_refinement(&mut self, survey: &Survey, live: &Standing, changes: &Files) -> Result<Candidate> {
+        let name = &live.name;
+        let (node, base) = live.bytes.zip(live.digest).expect("a skill in no trouble has its bytes");
+        let files = overlay(&read_signed(self.signed.objects(), node, base)?, changes);
+        if files.digest() == base {
+            return Err(Error::new(Code::Exists, format!("that is the same as the live `{name}`")));
+        }
+        let notes = Notes { refines: Some(name.clone()), base: Some(base), ..Notes::default() };
+        self.start(survey, &self.authored(files, notes, name, &layout::refinement(name))?)
+    }
+
+    fn update(&mut self, survey: &Survey, earlier: &Candidate, changes: &Files) -> Result<Candidate> {
+        ensure_open(earlier)?;
+        let files = overlay(&earlier.read()?.files, changes);
+        let notes = Notes { refines: earlier.refines.clone(), ..earlier.place.notes.clone() };
+        let arrival = self.authored(files, notes, &earlier.name, &earlier.id)?;
+        // What is about to be replaced may be in no commit yet.
+        self.record([earlier].into_iter())?;
+        if arrival.candidate.digest == earlier.digest {
+            return Ok(earlier.clone());
+        }
+        if earlier.place.entry != earlier.id {
+            // A loose file has nowhere to keep notes, so it becomes a folder.
+            self.write(&layout::candidate(&earlier.place.entry), None);
+        }
+        self.place(survey, &arrival, earlier.id.clone())
+    }
+}
