@@ -14,12 +14,13 @@ use super::{
 };
 
 #[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// Use the registry at or above DIR [env: SOUL_DIR]
     #[arg(short = 'C', value_name = "DIR", global = true, display_order = 100)]
     pub registry_dir: Option<PathBuf>,
     /// Use your user-tier registry
-    #[arg(short = 'g', global = true, conflicts_with = "registry_dir", display_order = 100)]
+    #[arg(short = 'g', global = true, display_order = 100)]
     pub user_tier: bool,
     /// Sign with this SSH key [env: SOUL_KEY]
     #[arg(long = "key", value_name = "FILE", global = true, display_order = 101)]
@@ -44,6 +45,10 @@ pub struct Context {
 
 impl Context {
     pub fn new(globals: Globals) -> Result<Self> {
+        // clap sees no conflict between flags on either side of the command's name.
+        if globals.user_tier && globals.registry_dir.is_some() {
+            return Err(Error::new(Code::Usage, "-C and -g each choose the registry").hint("give only one"));
+        }
         Ok(Self { globals, home: Home::from_env()? })
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use soul::{
-    Registry, Result,
+    Code, Registry, Result,
     registry::{Action, Founder, Initialised},
     skill::{Name, State},
 };
@@ -72,7 +72,7 @@ pub fn describe(page: &mut Page, registry: &Registry, done: &Initialised) {
 /// The exact commands that lead from here to a live skill, with or without a terminal.
 pub fn next_steps(cx: &Context, registry: &Registry) -> Result<Vec<String>> {
     let (at_terminal, mut steps) = (terminal::is_interactive(), Vec::new());
-    if registry.policy().is_err_and(|error| error.code == soul::Code::Untrusted) {
+    if registry.policy().is_err_and(|error| error.code == Code::Untrusted) {
         return Ok(vec![cx.command("status")]);
     }
     if cx.signer_if_any()?.is_none() {

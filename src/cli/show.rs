@@ -13,7 +13,7 @@ use soul::{
 use super::{
     Context,
     render::{self, commas},
-    terminal::{STRONG, paint},
+    terminal::{Page, STRONG, paint},
 };
 
 /// Show a candidate with its findings and files, or else an approved skill
@@ -115,7 +115,7 @@ pub fn changes(registry: &Registry, candidate: &Candidate) -> Result<Vec<FileDif
 }
 
 /// A candidate, its findings and its [`changes`].
-pub fn draw_changes(cx: &Context, page: &mut super::Page, candidate: &Candidate, files: &[FileDiff]) {
+pub fn draw_changes(cx: &Context, page: &mut Page, candidate: &Candidate, files: &[FileDiff]) {
     render::candidate(cx, page, candidate);
     page.say("");
     render::diff(page, files);

@@ -1,6 +1,10 @@
 //! Soul on real git and real signatures, in sealed homes. One binary, since each links the whole crate.
 
 mod adoption;
+mod cli;
+mod cli_output;
+mod cli_reference;
+mod cli_terminal;
 mod embedding;
 mod laws;
 mod lifecycle;
