@@ -56,8 +56,8 @@ fn the_steps_that_init_prints_bring_an_existing_library_under_control() {
     let init = world.soul(&["init", "Ann's skills"]).ok();
     assert!(init.stdout.contains("queued 2 candidates"));
     let steps = init.stderr.split_once("Next:\n").unwrap().1;
-    let last = steps.lines().map(|step| world.shell(step).ok()).last().unwrap();
-    assert_eq!(last.stdout.matches("  live  ").count(), 2);
+    let runs: Vec<_> = steps.lines().map(|step| world.shell(step).ok()).collect();
+    assert_eq!(runs.last().unwrap().stdout.matches("  live  ").count(), 2);
 }
 
 #[test]
