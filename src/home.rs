@@ -1,7 +1,7 @@
 //! What Soul keeps for one user, outside any repository: folders and settings.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     env, fs,
     io::Write,
     path::{Path, PathBuf},
@@ -37,9 +37,36 @@ pub struct Settings {
     /// The built-in and plugin skills that are disabled, with the reasons.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub disabled: BTreeMap<skill::Name, String>,
+    /// The agents' folders that Soul keeps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<Target>,
     /// Keys that this release does not know, kept as they are.
     #[serde(flatten)]
     other: BTreeMap<String, serde_yaml::Value>,
+}
+
+/// An agent's skill folder, which Soul keeps equal to the live set.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    /// The folder, with every link resolved. No two targets share one.
+    pub path: PathBuf,
+    /// The registry that fills it, and takes what is written there.
+    pub registry: PathBuf,
+    /// The agents that read it.
+    #[serde(default)]
+    pub agents: BTreeSet<String>,
+    /// The skills that it gets, or all if empty. Naming a built-in skill asks for it.
+    #[serde(default)]
+    pub skills: BTreeSet<skill::Name>,
+    /// Whether it gets all the built-in skills too.
+    #[serde(default)]
+    pub built_ins: bool,
+    /// Top-level names that Soul leaves alone.
+    #[serde(default)]
+    pub ignore: BTreeSet<String>,
+    /// The toolsets that its agents have.
+    #[serde(default)]
+    pub toolsets: BTreeSet<String>,
 }
 
 impl Home {
@@ -118,7 +145,9 @@ pub(crate) fn parse_yaml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String>
     let mut mapping =
         skill::from_yaml::<Option<serde_yaml::Mapping>>(bytes, MAX_YAML_BYTES)?.unwrap_or_default();
     match mapping.shift_remove("version") {
-        Some(version) if version != VERSION && version != VERSION.to_string() => Err("its format needs another release of Soul".into()),
+        Some(version) if version != VERSION && version != VERSION.to_string() => {
+            Err("its format needs another release of Soul".into())
+        }
         _ => serde_yaml::from_value(mapping.into()).map_err(|error| error.to_string()),
     }
 }

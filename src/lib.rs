@@ -4,6 +4,8 @@
 //! To serve skills in your own agent, open a [`Catalog`]. To review and change them, open a [`Registry`].
 
 mod error;
+#[cfg(feature = "export")]
+pub mod export;
 mod git;
 mod home;
 pub mod registry;
@@ -17,7 +19,7 @@ pub mod trust;
 pub mod watch;
 
 pub use error::{At, Code, Error, Result};
-pub use home::{Home, Settings};
+pub use home::{Home, Settings, Target};
 pub use registry::{Catalog, Registry};
 pub use shelf::Shelf;
 pub use signer::{Signer, read_public_key};

@@ -215,8 +215,14 @@ fn run(git: &mut Command) -> Result<Vec<u8>> {
     Err(Error::new(Code::Git, format!("git: {}", String::from_utf8_lossy(&output.stderr).trim())))
 }
 
-/// Merges the changes from `base` to `ours` and to `theirs`. Conflicts are marked with the labels.
-pub fn merge_text(base: &[u8], ours: (&str, &[u8]), theirs: (&str, &[u8])) -> Result<Vec<u8>> {
+/// Merges the changes from `base` to `ours` and to `theirs`. Conflicts are marked with the labels,
+/// unless `theirs_wins`.
+pub fn merge_text(
+    base: &[u8],
+    ours: (&str, &[u8]),
+    theirs: (&str, &[u8]),
+    theirs_wins: bool,
+) -> Result<Vec<u8>> {
     let input = |bytes| {
         let mut input = git2::MergeFileInput::new();
         input.content(bytes);
@@ -224,6 +230,7 @@ pub fn merge_text(base: &[u8], ours: (&str, &[u8]), theirs: (&str, &[u8])) -> Re
     };
     let mut options = git2::MergeFileOptions::new();
     options.our_label(ours.0)?.their_label(theirs.0)?;
+    options.favor(if theirs_wins { git2::FileFavor::Theirs } else { git2::FileFavor::Normal });
     Ok(git2::merge_file(&input(base), &input(ours.1), &input(theirs.1), Some(&mut options))?
         .content()
         .to_vec())

@@ -41,7 +41,8 @@ impl Rewrite {
 pub struct Quarantine(pub PathBuf);
 
 impl Quarantine {
-    fn take(&self, path: &Path, work_dir: &Path) -> io::Result<()> {
+    /// Moves a file or folder in, and returns where it is now.
+    pub fn take(&self, path: &Path, work_dir: &Path) -> io::Result<PathBuf> {
         let below = path.strip_prefix(work_dir).unwrap_or(path);
         fs::create_dir_all(&self.0)?;
         fs::set_permissions(&self.0, fs::Permissions::from_mode(0o700))?;
@@ -50,7 +51,7 @@ impl Quarantine {
         fs::create_dir_all(kept.parent().unwrap_or(&kept))?;
         relocate(path, &kept)?;
         tracing::warn!("{} is in no commit, so it was moved to {}", below.display(), kept.display());
-        Ok(())
+        Ok(kept)
     }
 }
 
@@ -180,7 +181,7 @@ impl Place<'_> {
                 match skill::is_junk(&entry.file_name()) && !self.is_on_the_way(&entry.path(), wanted) {
                     false => self.clear(&entry.path(), wanted, keep_junk)?,
                     true if keep_junk => {}
-                    true => self.quarantine.take(&entry.path(), self.work_dir)?,
+                    true => drop(self.quarantine.take(&entry.path(), self.work_dir)?),
                 }
             }
             // It fails, rightly, on a folder that still holds something.
@@ -201,7 +202,7 @@ impl Place<'_> {
             // Left for the rename that replaces it, so that the file is never missing.
             (Some(found), Some(node)) if found.id == node.id || self.saved.contains(&found.id) => {}
             (Some(found), None) if self.saved.contains(&found.id) => fs::remove_file(path)?,
-            _ => self.quarantine.take(path, self.work_dir)?,
+            _ => drop(self.quarantine.take(path, self.work_dir)?),
         }
         Ok(())
     }

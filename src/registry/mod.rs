@@ -7,9 +7,11 @@
 mod approve;
 mod author;
 mod candidate;
+#[cfg(feature = "export")]
+pub(crate) mod capture;
 mod catalog;
 mod changes;
-mod database;
+pub(crate) mod database;
 mod draft;
 mod event;
 mod govern;
@@ -153,7 +155,7 @@ impl Registry {
         self.repo.ensure_no_links([format!("{}{path}/*", self.prefix).as_str()].into_iter())
     }
 
-    fn quarantine(&self) -> Quarantine {
+    pub(crate) fn quarantine(&self) -> Quarantine {
         Quarantine(self.state_dir().join("quarantine"))
     }
 

@@ -41,7 +41,7 @@ impl Registry {
                 Some((node, digest)) => {
                     let base =
                         signed.objects().files(self.find_revision(signed, &candidate.name, base)?.1)?;
-                    merge(&base, &ours, &read_signed(signed.objects(), node, digest)?)?
+                    merge(&base, &ours, &read_signed(signed.objects(), node, digest)?, Clash::Marked)?
                 }
                 None => ours,
             };
@@ -66,8 +66,17 @@ impl Registry {
     }
 }
 
+/// What becomes of a place that both sides changed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Clash {
+    /// Both stay, between conflict markers.
+    Marked,
+    /// The last side is taken.
+    LaterWins,
+}
+
 /// Merges folders file by file. A deletion counts as emptying the file, so a clash with an edit shows as one.
-fn merge(base: &Files, ours: &Files, live: &Files) -> Result<Files> {
+pub(super) fn merge(base: &Files, ours: &Files, live: &Files, clash: Clash) -> Result<Files> {
     fn bytes(file: Option<&File>) -> &[u8] {
         file.map_or(&[], |file| &file.bytes)
     }
@@ -82,12 +91,18 @@ fn merge(base: &Files, ours: &Files, live: &Files) -> Result<Files> {
             merged.extend(file.cloned());
             continue;
         }
+        let (is_binary, later_wins) =
+            (sides.iter().any(|&side| bytes(side).contains(&0)), clash == Clash::LaterWins);
+        if later_wins && (is_binary || sides.contains(&None)) {
+            merged.extend(live.cloned());
+            continue;
+        }
         let bytes = match pick(bytes(base), bytes(ours), bytes(live)) {
             Some(bytes) => bytes.to_vec(),
-            None if sides.iter().any(|&side| bytes(side).contains(&0)) => {
+            None if is_binary => {
                 return Err(unmergeable(path, "is binary, and both changed it"));
             }
-            None => merge_text(bytes(base), ("candidate", bytes(ours)), ("live", bytes(live)))?,
+            None => merge_text(bytes(base), ("candidate", bytes(ours)), ("live", bytes(live)), later_wins)?,
         };
         let [base, ours, live] = sides.map(|side| side.is_some_and(|file| file.executable));
         merged.push(File { path: path.into(), executable: pick(base, ours, live).unwrap_or(ours), bytes });

@@ -117,10 +117,23 @@ impl Shelf {
 
     /// The live skill of this name. For any other, the error says why not and what to do.
     pub fn get(&self, name: &str) -> Result<Skill> {
+        match self.find(name)? {
+            Some(skill) => Ok(skill),
+            None => Err(Error::not_found(
+                "skill",
+                name,
+                self.entries()?.iter().map(|it| it.name.as_str()),
+                "active",
+            )),
+        }
+    }
+
+    /// [`Shelf::get`], with None for a name that no tier has.
+    pub(crate) fn find(&self, name: &str) -> Result<Option<Skill>> {
         let mut unverified = None;
         for catalog in &self.catalogs {
             match catalog.find(name) {
-                Ok(Some(skill)) => return Ok(skill),
+                Ok(Some(skill)) => return Ok(Some(skill)),
                 Ok(None) => {}
                 Err(error) if matches!(error.code, Code::Unverified | Code::Untrusted) => {
                     unverified.get_or_insert(error);
@@ -133,14 +146,9 @@ impl Shelf {
                 Err(Error::new(Code::Inactive, format!("`{name}` is disabled"))
                     .hint(format!("`soul enable {name}` brings it back")))
             }
-            (Some(skill), _) => Ok(skill.clone()),
+            (Some(skill), _) => Ok(Some(skill.clone())),
             (None, Some(error)) => Err(error),
-            (None, None) => Err(Error::not_found(
-                "skill",
-                name,
-                self.entries()?.iter().map(|it| it.name.as_str()),
-                "active",
-            )),
+            (None, None) => Ok(None),
         }
     }
 

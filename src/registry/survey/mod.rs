@@ -98,7 +98,7 @@ impl Scope {
 }
 
 pub struct Survey<'s> {
-    signed: &'s Signed<'s>,
+    pub signed: &'s Signed<'s>,
     /// This checkout's mark on the mirrors that it makes.
     checkout: String,
     /// What `skills-candidates/` holds, by the names that Soul shows.

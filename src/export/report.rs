@@ -1,0 +1,87 @@
+//! What a pass over a target did, or would do.
+
+use std::{fmt, path::PathBuf};
+
+use serde::Serialize;
+
+use crate::{Error, registry::Event};
+
+/// The outcome of one pass.
+#[derive(Clone, Debug, Serialize)]
+pub struct Synced {
+    /// The target's folder.
+    pub path: PathBuf,
+    /// Whether writes there are captured and undone. They are not in a folder that git tracks.
+    pub guarded: bool,
+    /// By entry. An entry that was already right has none.
+    pub steps: Vec<Step>,
+    /// The drafts that were committed.
+    pub events: Vec<Event>,
+}
+
+impl Synced {
+    /// Whether there was nothing to do. Skills that wait for a decision do not count.
+    pub fn in_sync(&self) -> bool {
+        self.steps.iter().all(|step| step.kind == StepKind::Waiting)
+    }
+}
+
+/// What happened to one entry.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Step {
+    /// Its name in the target.
+    pub entry: String,
+    /// What happened.
+    pub kind: StepKind,
+    /// The candidate that holds what was there.
+    pub candidate: Option<String>,
+    /// What else a person needs to know.
+    pub message: Option<String>,
+}
+
+/// The kinds of [`Step`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StepKind {
+    /// A live skill was copied in.
+    Installed,
+    /// The signed revision took the place of an earlier one.
+    Updated,
+    /// Something that is not in the live set left.
+    Removed,
+    /// A copy that was deleted or spoilt came back.
+    Restored,
+    /// A write became a candidate, and was undone.
+    Captured,
+    /// A skill that was there before Soul stays until somebody decides on its candidate.
+    Waiting,
+    /// It differs from the live set, in a target that is not guarded.
+    Drifted,
+    /// It could not be put right.
+    Failed,
+}
+
+impl fmt::Display for StepKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Step {
+    pub(super) fn new(entry: &str, kind: StepKind) -> Self {
+        Self { entry: entry.into(), kind, candidate: None, message: None }
+    }
+
+    pub(super) fn failed(entry: &str, error: &Error) -> Self {
+        let mut step = Self::new(entry, StepKind::Failed).saying(&error.message);
+        if let Some(hint) = &error.hint {
+            step = step.saying(hint);
+        }
+        step
+    }
+
+    /// Adds to the message.
+    pub(super) fn saying(self, more: &str) -> Self {
+        Self { message: Some(self.message.map_or(more.into(), |said| format!("{said}; {more}"))), ..self }
+    }
+}

@@ -1,0 +1,127 @@
+//! The list of targets in the user's settings, and which folders may be on it.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+use super::{Look, Synced, Target, manifest::Manifest, pass::Pass};
+use crate::{At, Code, Error, Home, Registry, Result, error::if_present};
+
+/// The targets that `registry` fills.
+pub fn targets(registry: &Registry) -> Result<Vec<Target>> {
+    let mut targets = all(registry.home())?;
+    targets.retain(|target| target.registry == registry.root());
+    Ok(targets)
+}
+
+pub(super) fn all(home: &Home) -> Result<Vec<Target>> {
+    Ok(home.settings()?.targets.iter().map(|target| expanded(home, target)).collect())
+}
+
+fn expanded(home: &Home, target: &Target) -> Target {
+    Target { path: home.expand(&target.path), registry: home.expand(&target.registry), ..target.clone() }
+}
+
+/// Registers a folder for `registry` to fill, and syncs it. Skills that are already there are queued.
+///
+/// For a folder that is already connected, the agents add up and the other options are replaced.
+pub fn connect(registry: &Registry, target: Target) -> Result<Synced> {
+    let home = registry.home();
+    let mut target = Target { path: resolve(&target.path)?, registry: registry.root().into(), ..target };
+    target.ignore = target.ignore.iter().map(|name| name.trim_end_matches('/').into()).collect();
+    let manifest = Manifest::lock(home, &target.path)?;
+    home.update_settings(|settings| {
+        let mut others: Vec<_> = settings.targets.iter().map(|it| expanded(home, it)).collect();
+        let place = others.iter().position(|it| it.path == target.path && it.registry == target.registry);
+        let earlier = place.map(|place| others.remove(place));
+        ensure_apart(registry, &target.path, &others)?;
+        fs::create_dir_all(&target.path).at(&target.path)?;
+        match place.zip(earlier) {
+            Some((place, earlier)) => {
+                manifest.adopt(earlier.ignore.difference(&target.ignore))?;
+                target.agents.extend(earlier.agents);
+                settings.targets[place] = target.clone();
+            }
+            None => {
+                manifest.reset()?;
+                settings.targets.push(target.clone());
+            }
+        }
+        Ok(())
+    })?;
+    Pass::new(registry, &target, &manifest)?.run(&Look::All, &BTreeSet::new())
+}
+
+/// Stops keeping the folder at `path`. The copies in it stay, and go on working.
+pub fn disconnect(home: &Home, path: &Path) -> Result<Target> {
+    // As it is written comes first, for a target that has become a link since.
+    let (spellings, targets) = ([std::path::absolute(path).at(path)?, resolve(path)?], all(home)?);
+    let target = spellings.iter().find_map(|path| targets.iter().find(|it| it.path == *path));
+    let target = target.ok_or_else(|| not_connected(path))?;
+    let manifest = Manifest::lock(home, &target.path)?;
+    home.update_settings(|settings| {
+        settings.targets.retain(|it| home.expand(&it.path) != target.path);
+        Ok(())
+    })?;
+    manifest.reset().map(|()| target.clone())
+}
+
+/// Refuses a target that was disconnected while its caller held it, or that was put in the settings by
+/// hand where `connect` would not have it.
+pub(super) fn ensure_connected(registry: &Registry, target: &Target) -> Result<()> {
+    let (own, others): (Vec<_>, Vec<_>) = all(registry.home())?
+        .into_iter()
+        .partition(|it| it.path == target.path && it.registry == registry.root());
+    if own.is_empty() {
+        return Err(not_connected(&target.path));
+    }
+    ensure_apart(registry, &target.path, &others)
+}
+
+fn not_connected(path: &Path) -> Error {
+    Error::new(Code::NotFound, format!("{} is not connected", path.display()))
+        .hint("`soul sync --check` lists the folders that are")
+}
+
+/// Refuses a folder that holds, or lies in, one that Soul keeps for another purpose.
+fn ensure_apart(registry: &Registry, path: &Path, others: &[Target]) -> Result<()> {
+    let overlaps = |other: &Path| other.starts_with(path) || path.starts_with(other);
+    if let Some(other) = others.iter().find(|other| overlaps(&other.path)) {
+        let (path, folder, owner) = (path.display(), other.path.display(), other.registry.display());
+        return Err(Error::new(Code::Exists, format!("{path} overlaps {folder}, which belongs to {owner}"))
+            .hint("choose another folder, or first release that one with `soul disconnect --dir PATH`"));
+    }
+    let home = registry.home();
+    let around = path.ancestors().filter(|folder| folder.join(".soul").is_dir()).map(Path::to_owned);
+    let known = [registry.root().into(), home.user_registry()?];
+    let registries = known.into_iter().chain(others.iter().map(|it| it.registry.clone())).chain(around);
+    let reserved = registries
+        .flat_map(|root| ["skills", "skills-candidates", ".soul", ".git"].map(|folder| root.join(folder)))
+        .chain([home.state.clone(), home.cache.clone(), home.settings_path()]);
+    match reserved.filter_map(|folder| resolve(&folder).ok()).find(|folder| overlaps(folder)) {
+        Some(folder) => Err(Error::new(
+            Code::Exists,
+            format!("{} overlaps {}, which is Soul's own", path.display(), folder.display()),
+        )
+        .hint("choose a folder that only the agent reads, such as .claude/skills")),
+        None => Ok(()),
+    }
+}
+
+/// The canonical form of a path whose end need not exist yet.
+pub(super) fn resolve(path: &Path) -> Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for component in std::path::absolute(path).at(path)?.components() {
+        if component == Component::ParentDir {
+            resolved.pop();
+            continue;
+        }
+        resolved.push(component);
+        if resolved.is_symlink() {
+            resolved = if_present(fs::canonicalize(&resolved)).at(&resolved)?.unwrap_or(resolved);
+        }
+    }
+    Ok(resolved)
+}

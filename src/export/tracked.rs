@@ -1,0 +1,52 @@
+//! A target that a git repository tracks, where a write may well be a checkout or a colleague's commit.
+
+use std::path::Path;
+
+use super::Target;
+use crate::{
+    Result,
+    git::{Id, Node, Repo},
+    skill::{File, Files, Listing},
+};
+
+pub struct Tracked {
+    repo: Repo,
+    /// The target's folder in the commit that is checked out.
+    tree: Option<Id>,
+}
+
+impl Tracked {
+    /// None unless git has, committed or staged, an entry of the target that Soul looks after.
+    pub fn of(target: &Target) -> Result<Option<Self>> {
+        let Some(start) = target.path.ancestors().find(|folder| folder.is_dir()) else { return Ok(None) };
+        let Some(repo) = Repo::discover(start)? else { return Ok(None) };
+        let Some(below) = target.path.strip_prefix(repo.work_dir()).ok().and_then(Path::to_str) else {
+            return Ok(None);
+        };
+        let prefix = if below.is_empty() { String::new() } else { format!("{below}/") };
+        let tree = repo.objects.folder(repo.tree_of(repo.head()?.commit)?, &prefix)?;
+        let is_tracked = repo.objects.tree(tree)?.entries().any(|(entry, _)| target.looks_after(&entry))
+            || is_staged(&repo, &prefix, target);
+        Ok(is_tracked.then_some(Self { repo, tree }))
+    }
+
+    /// Whether every file of the entry at `path` is committed as it is.
+    pub fn has_committed(&self, entry: &str, path: &Path) -> bool {
+        let is_committed = |file: &File| {
+            let committed = self.repo.objects.find(self.tree, &format!("{entry}/{}", file.path));
+            committed.is_ok_and(|node| node == Some(Node::of_file(file)))
+        };
+        let all_committed = |files: Files| files.iter().all(is_committed);
+        Listing::of(path).is_some_and(|listing| all_committed(listing.read().files))
+    }
+}
+
+/// An index that cannot be read leaves the commit to decide.
+fn is_staged(repo: &Repo, prefix: &str, target: &Target) -> bool {
+    let Ok(index) = git2::Index::open(&repo.git_dir().join("index")) else { return false };
+    index.iter().any(|file| {
+        let entry =
+            str::from_utf8(&file.path).ok().and_then(|path| path.strip_prefix(prefix)?.split('/').next());
+        entry.is_some_and(|entry| target.looks_after(entry))
+    })
+}
