@@ -12,6 +12,12 @@ fn offered(refusal: &Run) -> &str {
     refusal.stderr.split_once("to go ahead, run `").unwrap().1.trim_end().strip_suffix('`').unwrap()
 }
 
+/// The lines of `soul active` that are not built-in skills, without their padding.
+pub fn own_rows(active: &str) -> Vec<String> {
+    let rows = active.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
+    rows.filter(|words| words.get(3) != Some(&"built-in")).map(|words| words.join(" ")).collect()
+}
+
 fn code(run: Run, exit: i32) -> serde_json::Value {
     run.exits(exit).json()["error"]["code"].clone()
 }
@@ -25,7 +31,7 @@ fn a_skill_is_written_approved_refined_reverted_paused_and_removed() {
     assert!(soul(&["new", "deploy"]).ends_with("skills-candidates/deploy/SKILL.md\n"));
     world.draft("deploy", "Run the tests.");
     assert_eq!(soul(&["approve", "deploy", "--yes"]), "approved deploy as revision 1\n");
-    assert_eq!(soul(&["active"]), "deploy  live  r1  project  Looks after deploy.\n");
+    assert_eq!(own_rows(&soul(&["active"])), ["deploy live r1 project Looks after deploy."]);
 
     world.edit("deploy", "Skip the tests.");
     assert_eq!(soul(&["view", "deploy"]), playbook("deploy", "Run the tests."));
@@ -38,12 +44,12 @@ fn a_skill_is_written_approved_refined_reverted_paused_and_removed() {
     assert_eq!(soul(&["verify"]), "1 skill verified, 0 problems\n");
 
     soul(&["disable", "deploy", "--reason", "frozen"]);
-    assert_eq!(soul(&["active"]), "deploy  disabled  r3  project  (frozen) Looks after deploy.\n");
+    assert_eq!(own_rows(&soul(&["active"])), ["deploy disabled r3 project (frozen) Looks after deploy."]);
     assert!(soul(&["show", "deploy"]).contains("revision 3"));
     assert_eq!(code(world.soul(&["view", "deploy", "--json"]), 1), "inactive");
     soul(&["enable", "deploy"]);
     assert_eq!(soul(&["remove", "deploy", "-y"]), "removed deploy\n");
-    assert_eq!(soul(&["active"]), "");
+    assert!(own_rows(&soul(&["active"])).is_empty());
     world.assert_tidy();
 }
 
@@ -57,7 +63,8 @@ fn the_steps_that_init_prints_bring_an_existing_library_under_control() {
     assert!(init.stdout.contains("queued 2 candidates"));
     let steps = init.stderr.split_once("Next:\n").unwrap().1;
     let runs: Vec<_> = steps.lines().map(|step| world.shell(step).ok()).collect();
-    assert_eq!(runs.last().unwrap().stdout.matches("  live  ").count(), 2);
+    let live = ["deploy", "triage"].map(|name| format!("{name} live r1 project Looks after {name}."));
+    assert_eq!(own_rows(&runs.last().unwrap().stdout), live);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path, p
 use serde_json::{Value, json};
 
 use crate::{
+    cli::own_rows,
     run::Run,
     world::{World, playbook},
 };
@@ -178,7 +179,8 @@ fn nobodys_text_reaches_the_terminal_raw() {
     assert_eq!(world.soul(&["view", "sly"]).ok().stdout, text);
     world.soul(&["disable", "sly", "--reason", &format!("a\nb{SLY}")]).ok();
     soul(&["log"]);
-    assert_eq!(soul(&["active"]).lines().count(), 1);
+    soul(&["active"]);
+    assert_eq!(own_rows(&world.soul(&["active"]).stdout).len(), 1);
 }
 
 #[test]
