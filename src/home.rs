@@ -145,7 +145,9 @@ pub(crate) fn parse_yaml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String>
     let mut mapping =
         skill::from_yaml::<Option<serde_yaml::Mapping>>(bytes, MAX_YAML_BYTES)?.unwrap_or_default();
     match mapping.shift_remove("version") {
-        Some(version) if version != VERSION && version != VERSION.to_string() => {
+        Some(version)
+            if version != VERSION && version.as_str().and_then(|it| it.parse().ok()) != Some(VERSION) =>
+        {
             Err("its format needs another release of Soul".into())
         }
         _ => serde_yaml::from_value(mapping.into()).map_err(|error| error.to_string()),
