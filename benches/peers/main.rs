@@ -7,13 +7,14 @@
 
 mod bench;
 mod corpus;
+mod ranking;
 mod registry;
 
 use bench::Bench;
 
 type Group = fn(&Bench);
 
-const GROUPS: &[(&str, Group)] = &[("registry", registry::run)];
+const GROUPS: &[(&str, Group)] = &[("registry", registry::run), ("ranking", ranking::run)];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

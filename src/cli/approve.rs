@@ -12,7 +12,9 @@ use soul::{
 use super::{
     Context,
     invocation::quote,
-    render, show,
+    render,
+    search::mark_duplicates,
+    show,
     terminal::{self, Page, STRONG, count, line, paint},
     verdict,
 };
@@ -41,10 +43,12 @@ pub struct Approve {
 impl Approve {
     pub fn run(self, cx: &Context) -> Result<ExitCode> {
         let registry = cx.registry()?;
-        let approval = terminal::working("Reading the queue", || match self.all {
-            true => registry.plan_approval_of_all(&self.allow, cx.globals.yes),
-            false => registry.plan_approval(&self.ids, &self.allow, cx.globals.yes),
-        })?;
+        let approval = match self.all {
+            true => terminal::working("Reading the queue", || {
+                registry.plan_approval_of_all(&self.allow, cx.globals.yes)
+            })?,
+            false => plan(cx, &registry, &self.ids, &self.allow)?,
+        };
         let localise = |it: &Left| Left { id: it.id.clone(), reason: cx.localise(it.reason.clone()) };
         let left: Vec<_> = approval.left().iter().map(localise).collect();
         if !cx.globals.json {
@@ -75,7 +79,7 @@ pub struct Sign {
 impl Sign {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
-        let approval = registry.plan_approval(&self.ids, &self.allow, cx.globals.yes)?;
+        let approval = plan(cx, &registry, &self.ids, &self.allow)?;
         let signer = cx.signer()?;
         confirm(cx, &registry, &approval, spelled_out("sign", &approval))?;
         let trailers = registry.sign(&approval, &signer)?.to_string();
@@ -92,6 +96,18 @@ impl Promote {
         let registry = cx.registry()?;
         render::report(cx, &terminal::working("Promoting", || registry.promote())?)
     }
+}
+
+/// Chooses candidates by id. Near-duplicates are looked for only if someone will read of them in time.
+fn plan(cx: &Context, registry: &Registry, ids: &[String], allow: &[String]) -> Result<Approval> {
+    let mut approval =
+        terminal::working("Reading the queue", || registry.plan_approval(ids, allow, cx.globals.yes))?;
+    if !cx.globals.yes && ids.len() <= FEW {
+        let mut few: Vec<_> = approval.candidates().cloned().collect();
+        mark_duplicates(cx, &mut few);
+        few.into_iter().try_for_each(|candidate| approval.add(candidate, allow))?;
+    }
+    Ok(approval)
 }
 
 /// Previews, asks, signs and commits. `command` is what does the same, short of its flags.

@@ -2,13 +2,18 @@
 
 use soul::{
     Result,
-    registry::{Availability, Entry},
+    registry::{Availability, Candidate, Entry},
+    search::NEAR_DUPLICATE,
 };
 
 use super::{
     Context, render,
+    search::mark_duplicates,
     terminal::{self, BAD, FAINT, GOOD, PLAIN, STRONG, WARN},
 };
+
+/// The longest queue that is checked for near-duplicates, which takes a search for each candidate.
+const COMPARED: usize = 100;
 
 /// List the candidates that wait for review
 #[derive(clap::Args)]
@@ -17,7 +22,10 @@ pub struct List {}
 impl List {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
-        let queue = terminal::working("Reading the queue", || registry.candidates())?;
+        let mut queue = terminal::working("Reading the queue", || registry.candidates())?;
+        if queue.len() <= COMPARED {
+            mark_duplicates(cx, &mut queue);
+        }
         if queue.is_empty() {
             cx.advise("the queue is empty; `soul new NAME` or `soul add SOURCE` fills it");
         }
@@ -26,12 +34,20 @@ impl List {
                 [
                     (STRONG, it.id.clone()),
                     (render::state_style(it.state), it.state.to_string()),
-                    (PLAIN, render::effect(it)),
+                    (PLAIN, effect(it)),
                     (FAINT, it.provenance.to_string()),
                     (PLAIN, it.description.clone()),
                 ]
             }));
         })
+    }
+}
+
+fn effect(candidate: &Candidate) -> String {
+    let effect = render::effect(candidate);
+    match candidate.findings.iter().any(|finding| finding.code == NEAR_DUPLICATE) {
+        true => format!("{effect}, {NEAR_DUPLICATE}"),
+        false => effect,
     }
 }
 

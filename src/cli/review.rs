@@ -9,7 +9,9 @@ use soul::{
 };
 
 use super::{
-    Context, approve, reject, render, show,
+    Context, approve, reject, render,
+    search::mark_duplicates,
+    show,
     terminal::{self, FAINT, Page, paint},
     verdict,
 };
@@ -68,7 +70,7 @@ enum Next {
 
 impl Walk<'_> {
     fn decide(&mut self, mut candidate: Candidate, place: &str) -> Result<Next> {
-        self.show(&candidate, place)?;
+        self.show(&mut candidate, place)?;
         loop {
             let offer = match candidate.state {
                 _ if candidate.stale => "[m]erge with the live revision, ",
@@ -81,7 +83,7 @@ impl Walk<'_> {
                 Some("r" | "reject") if self.reject(&candidate)? => return Ok(Next::Candidate),
                 Some("m" | "merge") if candidate.stale => {
                     candidate = self.registry.rebase(&candidate)?;
-                    self.show(&candidate, place)?;
+                    self.show(&mut candidate, place)?;
                 }
                 Some("s" | "skip") => return Ok(Next::Candidate),
                 Some("q" | "quit") | None => return Ok(Next::Finish),
@@ -90,7 +92,8 @@ impl Walk<'_> {
         }
     }
 
-    fn show(&self, candidate: &Candidate, place: &str) -> Result<()> {
+    fn show(&self, candidate: &mut Candidate, place: &str) -> Result<()> {
+        mark_duplicates(self.cx, std::slice::from_mut(candidate));
         let files = show::changes(self.registry, candidate)?;
         let page = Page::of(|page| {
             page.say(format_args!("\n{}", paint(FAINT, place)));
@@ -102,7 +105,7 @@ impl Walk<'_> {
         } else {
             page.page()?
         }
-        self.registry.mark_shown([candidate])
+        self.registry.mark_shown([&*candidate])
     }
 
     /// Whether the candidate is now in the batch.

@@ -1,6 +1,6 @@
-//! `soul search`: the live skills that best fit some words.
+//! `soul search`: the live skills that best fit some words. Also the near-duplicate warning of other commands.
 
-use soul::{Result, search};
+use soul::{Result, registry::Candidate, search};
 
 use super::{
     Context,
@@ -35,5 +35,13 @@ impl Search {
                 hits.iter().map(|hit| [(STRONG, hit.name.to_string()), (PLAIN, hit.description.clone())]),
             );
         })
+    }
+}
+
+/// Warns of those `candidates` that copy a live skill. A review must be able to go on without that.
+pub fn mark_duplicates(cx: &Context, candidates: &mut [Candidate]) {
+    let mark = || search::Search::new(cx.shelf()?).near_duplicates(candidates);
+    if let Err(error) = terminal::working("Comparing with the live skills", mark) {
+        tracing::warn!("not checked for near-duplicates: {error}");
     }
 }

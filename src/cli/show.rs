@@ -1,5 +1,7 @@
 //! `soul show` and `soul diff`: all that an approval would sign, whole or as a change.
 
+use std::slice;
+
 use serde::Serialize;
 use soul::{
     Code, Error, Registry, Result,
@@ -13,6 +15,7 @@ use soul::{
 use super::{
     Context,
     render::{self, commas},
+    search::mark_duplicates,
     terminal::{Page, STRONG, paint},
 };
 
@@ -48,10 +51,11 @@ struct Approved {
 impl Show {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
-        let candidate = match registry.candidate(&self.id) {
+        let mut candidate = match registry.candidate(&self.id) {
             Err(error) if error.code == Code::NotFound => return self.approved(cx, &registry, error),
             found => found?,
         };
+        mark_duplicates(cx, slice::from_mut(&mut candidate));
         let files = diff::between(&Files::default(), &candidate.read()?.files);
         cx.output_paged(&Pending { candidate: &candidate, files: &files }, |page| {
             render::candidate(cx, page, &candidate);
@@ -100,7 +104,8 @@ fn neither(id: &str, no_candidate: Error, no_skill: Error) -> Error {
 impl Diff {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
-        let candidate = registry.candidate(&self.id)?;
+        let mut candidate = registry.candidate(&self.id)?;
+        mark_duplicates(cx, slice::from_mut(&mut candidate));
         let files = changes(&registry, &candidate)?;
         cx.output_paged(&Pending { candidate: &candidate, files: &files }, |page| {
             draw_changes(cx, page, &candidate, &files);

@@ -19,7 +19,7 @@ use super::index::{self, Reader};
 use crate::{At, Result, Shelf, error::if_present, skill::Digest};
 
 /// Raise this when the fields or the words of the index change.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// What an index stands for.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -3,8 +3,9 @@
 use std::{array, collections::BTreeMap};
 
 use tantivy::{
-    DocId, Index, IndexWriter, SegmentReader, TantivyDocument, TantivyError, Term,
+    DocId, DocSet, Index, IndexWriter, SegmentReader, TERMINATED, TantivyDocument, TantivyError, Term,
     columnar::StrColumn,
+    postings::Postings,
     schema::{FAST, Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value},
     store::StoreReader,
 };
@@ -16,7 +17,7 @@ use super::{
 use crate::{
     Code, Error, Result, Shelf,
     registry::{Entry, Skill},
-    skill::{Document, Files},
+    skill::{Document, Files, SCRIPT_FILE, decode},
 };
 
 /// The parts of a skill that are searched: its name, what it says it is for, and its instructions.
@@ -39,7 +40,7 @@ pub struct Fields {
 pub fn schema() -> (Schema, Fields) {
     let counted = TextFieldIndexing::default()
         .set_tokenizer(STEMMER)
-        .set_index_option(IndexRecordOption::WithFreqs)
+        .set_index_option(IndexRecordOption::WithFreqsAndPositions)
         .set_fieldnorms(false);
     let counted = TextOptions::default().set_indexing_options(counted);
     let mut schema = Schema::builder();
@@ -54,9 +55,10 @@ pub fn schema() -> (Schema, Fields) {
     (schema.build(), fields)
 }
 
-/// A skill's instructions, without the frontmatter.
+/// A skill's instructions, without the frontmatter, or its script if that is all there is.
 pub fn body(files: &Files) -> String {
-    Document::of(files).map(|document| document.body).unwrap_or_default()
+    let script = || Some(decode(&files.get(SCRIPT_FILE)?.bytes)?.into_owned());
+    Document::of(files).map(|document| document.body).or_else(script).unwrap_or_default()
 }
 
 fn digest(entry: &Entry) -> String {
@@ -197,6 +199,34 @@ impl Segment {
             blocks.advance();
         }
         Ok(())
+    }
+
+    /// Passes each skill in which `second` directly follows `first` to `visit`, with how often it does.
+    pub fn successions(
+        &self,
+        first: &Term,
+        second: &Term,
+        mut visit: impl FnMut(DocId, u32),
+    ) -> tantivy::Result<()> {
+        let index = self.reader.inverted_index(first.field())?;
+        let read = |term| index.read_postings(term, IndexRecordOption::WithFreqsAndPositions);
+        let Some((mut first, mut second)) = read(first)?.zip(read(second)?) else { return Ok(()) };
+        let (mut ends, mut starts) = (Vec::new(), Vec::new());
+        loop {
+            let doc = first.doc().max(second.doc());
+            if doc == TERMINATED {
+                return Ok(());
+            }
+            if first.seek(doc) == doc && second.seek(doc) == doc {
+                first.positions_with_offset(1, &mut ends);
+                second.positions(&mut starts);
+                let times = ends.iter().filter(|end| starts.binary_search(end).is_ok()).count();
+                if times > 0 && !self.reader.is_deleted(doc) {
+                    visit(doc, times as u32);
+                }
+                first.advance();
+            }
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! depends on how it came to be.
 
 mod cache;
+mod duplicates;
 mod index;
 mod rank;
 mod words;
@@ -12,7 +13,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 
-use self::{cache::Cache, index::Reader};
+pub use self::duplicates::NEAR_DUPLICATE;
+use self::{cache::Cache, index::Reader, rank::Query, words::Words};
 use crate::{Result, Shelf, shelf::Toolsets, skill::Name};
 
 /// Searches one shelf. Making it costs nothing; keeping it saves opening the index for each query.
@@ -42,7 +44,7 @@ impl Search {
     ///
     /// Any text will do: there is no query syntax.
     pub fn query(&self, text: &str, toolsets: &Toolsets, limit: usize) -> Result<Vec<Hit>> {
-        rank::best(&*self.reader()?, text, |toolset| toolsets.has(toolset), limit)
+        rank::best(&*self.reader()?, &Query::of(&Words::of(text)), |toolset| toolsets.has(toolset), limit)
     }
 
     fn reader(&self) -> Result<Arc<Reader>> {

@@ -13,6 +13,7 @@ mod never_stuck;
 mod policy;
 mod refinements;
 mod run;
+mod search;
 mod signatures;
 mod storage;
 mod watcher;
