@@ -92,6 +92,15 @@ impl Signer {
         &self.key
     }
 
+    /// False if the file alone is enough to sign with.
+    pub fn is_protected(&self) -> Result<bool> {
+        let text = read_key_file(&self.path)?;
+        Ok(match PrivateKey::from_openssh(&text) {
+            Ok(private) => private.is_encrypted() || self.key.as_str().starts_with("sk-"),
+            Err(_) => !text.contains("PRIVATE KEY") || text.contains("ENCRYPTED"),
+        })
+    }
+
     /// Signs `text`, and returns the SSHSIG as one line of base64.
     pub(crate) fn sign(&self, text: &str) -> Result<String> {
         // The text goes in a file, so that standard input stays free for the passphrase.

@@ -1,15 +1,18 @@
 //! The command line: parse, call the library, render.
 //!
 //! A command is a clap `Args` struct with `fn run(self, &Context)`, which returns a `Result` of `()`
-//! or of an exit code. Its first doc line is its summary. To add one, list it in `commands!` below.
+//! or of an exit code. Its first doc line is its summary. To add one, list it in `commands!` below,
+//! and in `run_and_follow` if it can change what is live.
 
 mod add;
 mod approve;
 mod approvers;
 mod check;
 mod config;
+mod connect;
 mod context;
 mod detach;
+mod doctor;
 mod init;
 mod invocation;
 mod key;
@@ -25,6 +28,7 @@ mod sarif;
 mod search;
 mod show;
 mod status;
+mod sync;
 mod terminal;
 mod trust;
 mod up;
@@ -71,6 +75,7 @@ commands! {
         Watch(watch::Watch),
         Status(status::Status),
         Config(config::Config),
+        Doctor(doctor::Doctor),
     }
     "Write" {
         New(new::New),
@@ -98,11 +103,28 @@ commands! {
         Enable(pause::Enable),
         Remove(reverse::Remove),
     }
+    "Agents" {
+        Connect(connect::Connect),
+        Disconnect(connect::Disconnect),
+        Sync(sync::Sync),
+    }
     "Team" {
         Approvers(approvers::Approvers),
         Policy(approvers::Policy),
         Trust(trust::Trust),
         Verify(trust::Verify),
+    }
+}
+
+impl Command {
+    /// Runs the command. If it can change what is live, the agent folders follow, even where it fails half way.
+    fn run_and_follow(self, cx: &Context) -> Result<ExitCode> {
+        use Command::*;
+        match self {
+            Approve(_) | Review(_) | Reject(_) | Promote(_) | Revert(_) | Remove(_) | Disable(_)
+            | Enable(_) | Approvers(_) | Policy(_) | Trust(_) => sync::following(cx, || self.run(cx)),
+            _ => self.run(cx),
+        }
     }
 }
 
@@ -137,7 +159,8 @@ pub fn main() -> ExitCode {
     };
     terminal::trace(globals.verbose);
     let json = globals.json;
-    let outcome = Context::new(globals).and_then(|cx| command.run(&cx).map_err(|error| cx.localise(error)));
+    let outcome =
+        Context::new(globals).and_then(|cx| command.run_and_follow(&cx).map_err(|error| cx.localise(error)));
     outcome.unwrap_or_else(|error| fail(&error, json))
 }
 

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use soul::Result;
+use soul::{Result, export};
 
 use super::{
     Context,
     render::commas,
+    sync,
     terminal::{self, line},
     watch,
 };
@@ -19,10 +20,15 @@ impl Status {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
         let mut status = terminal::working("Looking at the registry", || registry.status())?;
+        let targets = export::targets(&registry)?;
+        let shadows = export::shadows(&registry, &targets)?;
+        status.attention.extend(shadows.iter().map(sync::shadowing));
         status.attention.iter_mut().for_each(|matter| matter.hint = cx.runnable(&matter.hint));
         let watcher = soul::watch::running(&registry)?;
         let mut data = serde_json::json!(status);
         data["watcher"] = serde_json::json!(watcher);
+        data["targets"] = serde_json::json!(targets);
+        data["shadows"] = serde_json::json!(shadows);
         cx.output(&data, |page| {
             page.field("path", &status.path);
             match status.registry {
@@ -34,6 +40,14 @@ impl Status {
             match watcher {
                 Some(watcher) => page.field("watcher", format_args!("running ({})", watch::process(watcher))),
                 None => page.field("watcher", "not running"),
+            }
+            for target in &targets {
+                let agents = if target.agents.is_empty() {
+                    String::new()
+                } else {
+                    format!(" ({})", commas(&target.agents))
+                };
+                page.field("connected", format_args!("{}{agents}", target.path.display()));
             }
             page.field("skills", tally(&status.skills));
             page.field("candidates", tally(&status.candidates));

@@ -10,7 +10,7 @@ use soul::{
 };
 
 use super::{
-    Context, detach, render,
+    Context, detach, render, sync,
     terminal::{BAD, Page, WARN, line, paint},
 };
 
@@ -110,6 +110,9 @@ pub fn sentence(cx: &Context, notice: &Notice) -> String {
             }
             None => format!("{name} is offline: it is no longer in the registry"),
         },
+        Notice::Folder { path, step } => {
+            line(format_args!("in {}: {}", path.display(), sync::step(cx, step)))
+        }
         Notice::Unrecorded { id, finding, .. } => {
             let why = finding.as_ref().map(|it| format!(": {}", line(&it.message))).unwrap_or_default();
             format!("{} {} stays out of git{why}", paint(WARN, "unrecorded:"), line(id))

@@ -3,22 +3,30 @@
 //! A pass reads the `manifest` and the disk, and `plan` gives each entry a verdict without changing
 //! anything. [`check`] stops there. [`sync`] has `pass` carry the verdicts out, through `staging`.
 
+mod agent_config;
+mod agents;
+mod follow;
 mod live;
 mod manifest;
 mod pass;
 mod plan;
 mod report;
+mod shadows;
 mod staging;
 mod target;
 mod tracked;
 
 use std::{collections::BTreeSet, path::Path};
 
-use self::{manifest::Manifest, pass::Pass, plan::Plan};
 pub use self::{
+    agent_config::ServerEntry,
+    agents::{Agent, Scope, Site},
+    follow::Follower,
     report::{Step, StepKind, Synced},
-    target::{connect, disconnect, targets},
+    shadows::{Shadow, shadows},
+    target::{connect, disconnect, leave, resolve, targets},
 };
+use self::{manifest::Manifest, pass::Pass, plan::Plan};
 pub use crate::home::Target;
 use crate::{Home, Registry, Result, skill};
 

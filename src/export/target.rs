@@ -6,7 +6,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::{Look, Synced, Target, manifest::Manifest, pass::Pass};
+use super::{Agent, Look, Synced, Target, manifest::Manifest, pass::Pass};
 use crate::{At, Code, Error, Home, Registry, Result, error::if_present};
 
 /// The targets that `registry` fills.
@@ -68,6 +68,18 @@ pub fn disconnect(home: &Home, path: &Path) -> Result<Target> {
     manifest.reset().map(|()| target.clone())
 }
 
+/// Takes `agent` off a folder that other agents share, and returns the target. None if no other does.
+pub fn leave(home: &Home, path: &Path, agent: Agent) -> Result<Option<Target>> {
+    let (path, agent) = (resolve(path)?, agent.to_string());
+    home.update_settings(|settings| {
+        let target = settings.targets.iter_mut().find(|it| home.expand(&it.path) == path);
+        Ok(target.filter(|it| it.agents.iter().any(|other| *other != agent)).map(|target| {
+            target.agents.remove(&agent);
+            expanded(home, target)
+        }))
+    })
+}
+
 /// Refuses a target that was disconnected while its caller held it, or that was put in the settings by
 /// hand where `connect` would not have it.
 pub(super) fn ensure_connected(registry: &Registry, target: &Target) -> Result<()> {
@@ -111,7 +123,7 @@ fn ensure_apart(registry: &Registry, path: &Path, others: &[Target]) -> Result<(
 }
 
 /// The canonical form of a path whose end need not exist yet.
-pub(super) fn resolve(path: &Path) -> Result<PathBuf> {
+pub fn resolve(path: &Path) -> Result<PathBuf> {
     let mut resolved = PathBuf::new();
     for component in std::path::absolute(path).at(path)?.components() {
         if component == Component::ParentDir {

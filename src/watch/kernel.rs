@@ -2,7 +2,7 @@
 //!
 //! Each folder gets a watch of its own, as a recursive one would spend thousands on a `node_modules`.
 
-use std::{fs, path::PathBuf, time::Instant};
+use std::{collections::BTreeSet, fs, iter, path::PathBuf, time::Instant};
 
 use notify::{
     Config, ErrorKind, Event, EventKind, EventKindMask, PathOp, RecommendedWatcher, RecursiveMode,
@@ -13,7 +13,8 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::source::{Places, Signal, Timed};
 use crate::{
-    Code, Error, Result,
+    Code, Error, Registry, Result,
+    export::Target,
     skill::{is_junk, limits},
 };
 
@@ -36,10 +37,10 @@ impl Kernel {
         })?;
         let mut kernel = Self(watcher);
         kernel.add(&places.fixed(), RecursiveMode::NonRecursive)?;
-        kernel.add(&[places.branches()], RecursiveMode::Recursive)?;
+        kernel.add(&places.branches, RecursiveMode::Recursive)?;
         match WATCHES_TREES {
             true => kernel.add(&places.areas(), RecursiveMode::Recursive)?,
-            false => kernel.descend(places.areas().into())?,
+            false => kernel.descend(places.areas())?,
         }
         Ok(kernel)
     }
@@ -49,9 +50,7 @@ impl Kernel {
         level.retain(|path| !WATCHES_TREES && fs::symlink_metadata(path).is_ok_and(|stat| stat.is_dir()));
         for _ in 0..=limits::DEPTH + 1 {
             self.add(&level, RecursiveMode::NonRecursive)?;
-            let children = level.iter().flat_map(fs::read_dir).flatten().flatten();
-            let folders = children.filter(|child| child.file_type().is_ok_and(|kind| kind.is_dir()));
-            level = folders.filter(|child| !is_junk(&child.file_name())).map(|child| child.path()).collect();
+            level = below(&level);
         }
         Ok(())
     }
@@ -77,6 +76,22 @@ impl Kernel {
     }
 }
 
+/// How many watches the watcher of `registry` takes.
+pub fn watches_needed(registry: &Registry, targets: &[Target]) -> usize {
+    let places = Places::of(registry, targets.iter().map(|target| target.path.clone()).collect());
+    let levels =
+        iter::successors(Some([places.areas(), places.branches.clone()].concat()), |it| Some(below(it)));
+    let folders: BTreeSet<_> = levels.take(limits::DEPTH + 2).flatten().chain(places.fixed()).collect();
+    folders.len()
+}
+
+/// The folders directly inside those of `level` that can hold part of a skill.
+fn below(level: &[PathBuf]) -> Vec<PathBuf> {
+    let children = level.iter().flat_map(fs::read_dir).flatten().flatten();
+    let folders = children.filter(|child| child.file_type().is_ok_and(|kind| kind.is_dir()));
+    folders.filter(|child| !is_junk(&child.file_name())).map(|child| child.path()).collect()
+}
+
 fn signals(places: &Places, event: notify::Result<Event>) -> Vec<Signal> {
     let Some(Event { kind, paths, .. }) = event.ok().filter(|event| !event.need_rescan()) else {
         return vec![Signal::Lost];
@@ -88,7 +103,7 @@ fn signals(places: &Places, event: notify::Result<Event>) -> Vec<Signal> {
         _ => false,
     };
     let signal = |path: PathBuf| match places.signal(&path)? {
-        Signal::Changed(spot) if may_be_folder => Some(Signal::Folder(spot, path)),
+        Signal::Changed(place) if may_be_folder => Some(Signal::Folder(place, path)),
         other => Some(other),
     };
     paths.into_iter().filter_map(signal).collect()

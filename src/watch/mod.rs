@@ -2,9 +2,11 @@
 //! look, and the [`Registry`] decides what that means.
 //!
 //! A `source` turns file events, or polling, into signals. The `schedule` turns signals into passes, and
-//! has no clock or disk of its own. The `session` runs them, and tells its caller in [`Notice`]s.
+//! has no clock or disk of its own. The `session` runs them, and tells its caller in [`Notice`]s. The `guard`
+//! is the schedule of the agent folders.
 
 mod checkout;
+mod guard;
 mod housekeeping;
 mod instance;
 mod kernel;
@@ -20,10 +22,12 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::{
     instance::{Running, running, stop},
+    kernel::watches_needed,
     notice::Notice,
 };
 use crate::{
     At, Registry, Result,
+    export::{self, Look},
     registry::{Overdue, Scope},
 };
 
@@ -64,5 +68,13 @@ pub fn once(registry: &Registry) -> Result<Vec<Notice>> {
     let promoted = registry.promote_unattended()?;
     let reconciled = registry.reconcile(&Scope::all(), &Overdue::All)?;
     let commits = promoted.into_iter().chain(reconciled.events).map(Notice::Committed);
-    Ok(commits.chain(reconciled.unrecorded.into_iter().map(Notice::unrecorded)).collect())
+    let mut notices: Vec<_> =
+        commits.chain(reconciled.unrecorded.into_iter().map(Notice::unrecorded)).collect();
+    for target in export::targets(registry)? {
+        match export::sync(registry, &target, &Look::All, &[].into()) {
+            Ok(synced) => notices.extend(Notice::of_sync(synced)),
+            Err(error) => notices.push(Notice::Failed(error)),
+        }
+    }
+    Ok(notices)
 }

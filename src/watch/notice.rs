@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::{
     Error,
+    export::{Step, Synced},
     registry::{Candidate, Event, Update},
     skill::{Finding, Name},
 };
@@ -27,6 +28,13 @@ pub enum Notice {
     Committed(Event),
     /// What agents get has changed, by whoever's doing.
     Catalog(Update),
+    /// Something was done, or found, in an agent folder.
+    Folder {
+        /// The agent folder.
+        path: PathBuf,
+        /// What, and to which entry.
+        step: Step,
+    },
     /// A candidate stays out of git.
     Unrecorded {
         /// The name that it would go live under.
@@ -45,6 +53,11 @@ pub enum Notice {
 }
 
 impl Notice {
+    pub(super) fn of_sync(Synced { path, steps, events, .. }: Synced) -> impl Iterator<Item = Self> {
+        let steps = steps.into_iter().map(move |step| Self::Folder { path: path.clone(), step });
+        events.into_iter().map(Self::Committed).chain(steps)
+    }
+
     pub(super) fn unrecorded(candidate: Candidate) -> Self {
         let Candidate { name, id, mut findings, .. } = candidate;
         findings.sort_by_key(|finding| finding.code != "secret");
@@ -64,6 +77,10 @@ impl Serialize for Notice {
             Self::Catalog(Update { name, entry }) => {
                 let is_live = entry.as_ref().is_some_and(|entry| entry.is_live());
                 json!({ "event": if is_live { "live" } else { "offline" }, "skill": name, "entry": entry })
+            }
+            Self::Folder { path, step: Step { entry, kind, candidate, message } } => {
+                let path = path.to_string_lossy();
+                json!({ "event": kind, "skill": entry, "path": path, "id": candidate, "message": message })
             }
             Self::Unrecorded { skill, id, finding } => {
                 json!({ "event": "unrecorded", "skill": skill, "id": id, "finding": finding })

@@ -6,11 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::source::{Places, Signal};
-use crate::{
-    registry::Spot,
-    skill::{Digest, Listing},
-};
+use super::source::{Place, Places, Signal};
+use crate::skill::{Digest, Listing};
 
 const SHORTEST: Duration = Duration::from_secs(1);
 /// Unless told how often, it rests this many times as long as a round took: half a percent of a core.
@@ -19,7 +16,7 @@ const REST: u32 = 200;
 pub struct Poller {
     places: Places,
     interval: Option<Duration>,
-    stamps: BTreeMap<Spot, Digest>,
+    stamps: BTreeMap<Place, Digest>,
     /// When the next round is due.
     pub due: Instant,
 }
@@ -32,12 +29,12 @@ impl Poller {
         poller
     }
 
-    /// The spots that changed since they were last looked at.
-    pub fn round(&mut self) -> Vec<Spot> {
+    /// The places that changed since they were last looked at.
+    pub fn round(&mut self) -> Vec<Place> {
         let started = Instant::now();
         let areas = self.places.areas().into_iter().flat_map(fs::read_dir);
         let listed = areas.flatten().flatten().filter_map(|entry| match self.places.signal(&entry.path()) {
-            Some(Signal::Changed(spot)) => Some(spot),
+            Some(Signal::Changed(place)) => Some(place),
             _ => None,
         });
         let changed = self.compare(listed.chain(self.stamps.keys().cloned()).collect());
@@ -45,15 +42,15 @@ impl Poller {
         changed
     }
 
-    /// Those of `spots` that changed since they were last looked at.
-    pub fn compare(&mut self, spots: BTreeSet<Spot>) -> Vec<Spot> {
-        let has_changed = |spot: &Spot| match Listing::of(&self.places.root.join(spot.path())) {
+    /// Those of `places` that changed since they were last looked at.
+    pub fn compare(&mut self, places: BTreeSet<Place>) -> Vec<Place> {
+        let has_changed = |place: &Place| match Listing::of(&self.places.path_of(place)) {
             Some(listing) => {
                 let stamp = listing.stamp();
-                self.stamps.insert(spot.clone(), stamp) != Some(stamp)
+                self.stamps.insert(place.clone(), stamp) != Some(stamp)
             }
-            None => self.stamps.remove(spot).is_some(),
+            None => self.stamps.remove(place).is_some(),
         };
-        spots.into_iter().filter(has_changed).collect()
+        places.into_iter().filter(has_changed).collect()
     }
 }

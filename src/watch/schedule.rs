@@ -139,10 +139,15 @@ impl Schedule {
 
     /// Git was in the way, so all stays due for later. Returns how many times in a row that has been.
     pub fn refused(&mut self, now: Instant) -> u32 {
-        self.retry = now + (SETTLE * 2u32.pow(self.refusals.min(16))).min(LONGEST_BACK_OFF);
+        self.retry = now + back_off(self.refusals);
         self.refusals += 1;
         self.refusals
     }
+}
+
+/// How long to wait after git was in the way, when it has been `refusals` times before.
+pub fn back_off(refusals: u32) -> Duration {
+    (SETTLE * 2u32.pow(refusals.min(16))).min(LONGEST_BACK_OFF)
 }
 
 /// Wherever the bytes of a draft can have come from.

@@ -12,12 +12,13 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use super::{
     Mode, Notice,
     checkout::Checkout,
+    guard::Guard,
     housekeeping::{Packer, release_memory},
     instance::Instance,
     kernel::Kernel,
     poll::Poller,
     schedule::{Pass, SETTLE, Schedule},
-    source::{Places, Signal, Source, Timed},
+    source::{Place, Places, Signal, Source, Timed},
 };
 use crate::{
     At, Code, Error, Home, Registry, Result,
@@ -40,6 +41,9 @@ enum Job {
     /// Part of a pass, but one that fails on its own.
     Promote,
     Verify,
+    /// Reading which agent folders there are, and whether any tier has changed.
+    Refresh,
+    Guard,
     Tidy,
 }
 
@@ -54,7 +58,10 @@ pub struct Session {
     receiver: UnboundedReceiver<Timed>,
     inbox: Vec<Timed>,
     schedule: Schedule,
-    /// When the jobs are due that neither the schedule nor the poller times.
+    guard: Guard,
+    /// The agent folders that the source covers.
+    targets: Vec<PathBuf>,
+    /// When the jobs are due that neither the schedule, the guard nor the poller times.
     agenda: BTreeMap<Job, Instant>,
     checkout: Checkout,
     tracker: Option<Tracker>,
@@ -79,6 +86,8 @@ impl Session {
             receiver,
             inbox: Vec::new(),
             schedule: Schedule::new(Instant::now()),
+            guard: Guard::default(),
+            targets: Vec::new(),
             agenda: BTreeMap::new(),
             checkout: Checkout::of(&registry)?,
             tracker: registry.catalog().and_then(Tracker::new).ok(),
@@ -133,11 +142,12 @@ impl Session {
 
     fn jobs(&self) -> impl Iterator<Item = (Job, Instant)> {
         let pass = self.source.as_ref().map(|_| (Job::Pass, self.schedule.due()));
+        let guard = self.source.as_ref().and(self.guard.due()).map(|due| (Job::Guard, due));
         let poll = match &self.source {
             Some(Source::Poller(poller)) => Some((Job::Poll, poller.due)),
             _ => None,
         };
-        self.agenda.iter().map(|(job, due)| (*job, *due)).chain(pass).chain(poll)
+        self.agenda.iter().map(|(job, due)| (*job, *due)).chain(pass).chain(guard).chain(poll)
     }
 
     fn plan(&mut self, job: Job, due: Instant) {
@@ -149,7 +159,15 @@ impl Session {
             Job::Rewatch => self.rewatch(&registry)?,
             Job::Poll => self.poll(Poller::round),
             Job::Pass | Job::Promote => return self.pass(&registry),
-            Job::Verify => self.verify(&registry)?,
+            Job::Verify => {
+                self.plan(Job::Refresh, Instant::now());
+                self.verify(&registry)?;
+            }
+            Job::Refresh => {
+                self.guard.refresh(&registry)?;
+                self.cover_targets();
+            }
+            Job::Guard => self.sync_targets(&registry),
             Job::Tidy => {
                 release_memory();
                 return self.packer.start(registry);
@@ -171,9 +189,9 @@ impl Session {
         let mut folders = BTreeMap::new();
         for (signal, at) in signals {
             match signal {
-                Signal::Changed(spot) => self.schedule.touch(spot, at),
-                Signal::Folder(spot, path) if path.is_dir() => drop(folders.insert(path, spot)),
-                Signal::Folder(spot, _) => self.schedule.touch(spot, at),
+                Signal::Changed(place) => self.touch(place, at),
+                Signal::Folder(place, path) if path.is_dir() => drop(folders.insert(path, place)),
+                Signal::Folder(place, _) => self.touch(place, at),
                 // One git command raises many, and a pass that is about to be due should not wait for this.
                 Signal::Trust => self.plan(Job::Verify, at + SETTLE),
                 Signal::Lost => {
@@ -189,7 +207,14 @@ impl Session {
             self.plan(Job::Rewatch, Instant::now());
         }
         // What was written before the watch raised no event, so a new folder settles from now.
-        folders.into_values().for_each(|spot| self.schedule.touch(spot, Instant::now()));
+        folders.into_values().for_each(|place| self.touch(place, Instant::now()));
+    }
+
+    fn touch(&mut self, place: Place, at: Instant) {
+        match place {
+            Place::Spot(spot) => self.schedule.touch(spot, at),
+            Place::Copy(folder, entry) => self.guard.touch(&folder, entry, at),
+        }
     }
 
     /// Watches everything anew. There is no telling what was missed, so a full scan follows.
@@ -199,7 +224,11 @@ impl Session {
         self.agenda.insert(Job::Rewatch, Instant::now() + ABSENT);
         // It must exist to be watched, for the day that the registry is trusted.
         fs::create_dir_all(registry.state_dir()).at(registry.state_dir())?;
-        let places = Places::of(registry);
+        if let Err(error) = self.guard.refresh(registry) {
+            self.fail(Job::Refresh, error);
+        }
+        self.targets = self.guard.folders();
+        let places = Places::of(registry, self.targets.clone());
         let source = match self.mode {
             Mode::Poll(interval) => Source::Poller(Poller::new(places, interval)),
             Mode::Events => Kernel::watch(&places, self.sender.clone()).map_or_else(
@@ -221,9 +250,9 @@ impl Session {
         matches!(self.source, Some(Source::Poller(_)))
     }
 
-    fn poll(&mut self, look: impl FnOnce(&mut Poller) -> Vec<Spot>) {
+    fn poll(&mut self, look: impl FnOnce(&mut Poller) -> Vec<Place>) {
         if let Some(Source::Poller(poller)) = &mut self.source {
-            look(poller).into_iter().for_each(|spot| self.schedule.touch(spot, Instant::now()));
+            look(poller).into_iter().for_each(|place| self.touch(place, Instant::now()));
             self.plan(Job::Verify, Instant::now());
         }
     }
@@ -250,7 +279,7 @@ impl Session {
     fn pass(&mut self, registry: &Registry) -> Result<()> {
         if self.is_polling() {
             // With no events, only a second look shows that a save has settled.
-            let changed = self.schedule.changed();
+            let changed = self.schedule.changed().into_iter().map(Place::Spot).collect();
             self.poll(|poller| poller.compare(changed));
         }
         let observed = self.observe(registry);
@@ -260,6 +289,7 @@ impl Session {
         self.plan(Job::Tidy, now + TIDY_AFTER);
         if pass.is_full() {
             self.plan(Job::Verify, now);
+            self.guard.scan_all(now);
         }
         match outcome {
             Ok(reconciled) => {
@@ -315,6 +345,23 @@ impl Session {
         }
     }
 
+    fn sync_targets(&mut self, registry: &Registry) {
+        if self.is_polling() {
+            let changed =
+                self.guard.changed().map(|(folder, entry)| Place::Copy(folder.clone(), entry.clone()));
+            let changed = changed.collect();
+            self.poll(|poller| poller.compare(changed));
+        }
+        self.notices.extend(self.guard.sync(registry));
+        self.cover_targets();
+    }
+
+    fn cover_targets(&mut self) {
+        if !self.guard.is_covered_by(&self.targets) {
+            self.plan(Job::Rewatch, Instant::now());
+        }
+    }
+
     /// Verifies the trusted branch. It goes on while git is at work, since it only reads objects.
     fn verify(&mut self, registry: &Registry) -> Result<()> {
         self.observe(registry)?;
@@ -334,7 +381,6 @@ impl Session {
         Ok(())
     }
 
-    /// Everything that follows the catalog is brought up to date here.
     fn catalog_changed(&mut self, updates: Vec<Update>) {
         let now = Instant::now();
         self.plan(Job::Tidy, now + TIDY_AFTER);

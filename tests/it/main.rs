@@ -1,6 +1,8 @@
 //! Soul on real git and real signatures, in sealed homes. One binary, since each links the whole crate.
 
 mod adoption;
+mod agents;
+mod agents_settings;
 mod cli;
 mod cli_output;
 mod cli_reference;

@@ -1,0 +1,215 @@
+//! `soul connect` and `soul disconnect`: which agents get the live skills, and how.
+
+use std::{
+    collections::BTreeSet,
+    env,
+    path::{Path, PathBuf},
+};
+
+use serde_json::json;
+use soul::{
+    At, Code, Error, Registry, Result,
+    export::{self, Agent, Scope, ServerEntry, Site, Target},
+    skill::{Name, visible},
+};
+
+use super::{
+    Context,
+    render::commas,
+    sync,
+    terminal::{self, Page, line},
+};
+
+/// Which agent folder is meant.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Which {
+    /// amp, claude, cline, codex, copilot, cursor, gemini, goose, opencode or windsurf
+    #[arg(group = "which")]
+    agent: Option<Agent>,
+    /// Which of the agent's folders [default: user for your user-tier registry, else project]
+    #[arg(long, requires = "agent", conflicts_with = "dir")]
+    scope: Option<Scope>,
+    /// Any other folder that an agent reads skills from
+    #[arg(long, value_name = "PATH", group = "which")]
+    dir: Option<PathBuf>,
+}
+
+impl Which {
+    /// The folder, if one is named.
+    fn folder(&self, cx: &Context) -> Result<Option<PathBuf>> {
+        let path = match (self.agent, &self.dir) {
+            (Some(agent), _) => {
+                let site = Site::of(&cx.registry()?)?;
+                agent.folder(&site, self.scope.unwrap_or(site.scope))
+            }
+            (None, Some(dir)) => dir.clone(),
+            (None, None) => return Ok(None),
+        };
+        Ok(Some(path))
+    }
+}
+
+/// Keep an agent's skill folder equal to the live skills, or list those that are
+#[derive(clap::Args)]
+#[command(after_help = "Connecting a folder again changes only the options that are given.
+
+Examples:
+  soul connect claude
+  soul connect codex --scope project --skill deploy --toolset browser
+  soul connect --dir ~/my-agent/skills
+  soul connect cursor --mcp")]
+pub struct Connect {
+    #[command(flatten)]
+    which: Which,
+    /// Export only these skills
+    #[arg(long = "skill", value_name = "NAME", value_delimiter = ',', requires = "which")]
+    skills: Vec<Name>,
+    /// Export all the built-in skills, not only drafting-skills
+    #[arg(long, requires = "which")]
+    built_ins: bool,
+    /// Leave these entries of the folder alone
+    #[arg(long, value_name = "ENTRY", requires = "which")]
+    ignore: Vec<String>,
+    /// The toolsets that this agent has
+    #[arg(long = "toolset", value_name = "NAME", value_delimiter = ',')]
+    toolsets: Vec<String>,
+    /// Add Soul's MCP server to the agent's settings, instead of keeping a folder
+    #[arg(long, conflicts_with_all = ["dir", "skills", "built_ins", "ignore"])]
+    mcp: bool,
+    /// Only print the server's entry
+    #[arg(long, requires = "mcp", conflicts_with_all = ["dir", "skills", "built_ins", "ignore"])]
+    print: bool,
+}
+
+impl Connect {
+    pub fn run(self, cx: &Context) -> Result<std::process::ExitCode> {
+        let registry = cx.registry()?;
+        match self.which.folder(cx)? {
+            _ if self.mcp => self.add_server(cx, &registry),
+            Some(path) => self.keep(cx, &registry, path),
+            None if self.toolsets.is_empty() => list(cx, &export::targets(&registry)?).map(|()| true),
+            None => Err(Error::new(Code::Usage, "--toolset needs an agent, --dir or --mcp")),
+        }
+        .map(super::verdict)
+    }
+
+    fn keep(self, cx: &Context, registry: &Registry, path: PathBuf) -> Result<bool> {
+        let known = connected(registry, &path)?;
+        let mut target =
+            known.unwrap_or(Target { path, registry: registry.root().into(), ..Target::default() });
+        target.agents.extend(self.which.agent.map(|agent| agent.to_string()));
+        target.built_ins |= self.built_ins;
+        replace_if_given(&mut target.skills, self.skills);
+        replace_if_given(&mut target.ignore, self.ignore);
+        replace_if_given(&mut target.toolsets, self.toolsets);
+
+        let synced = terminal::working("Filling the folder", || export::connect(registry, target))?;
+        cx.output(&synced, |page| {
+            page.say(format_args!("connected {}", line(synced.path.display())));
+            sync::steps(cx, page, &synced);
+        })?;
+        if !synced.guarded {
+            cx.advise("git tracks this folder, so it is synced and checked, but not guarded");
+        } else if soul::watch::running(registry)?.is_none() {
+            cx.advise("`soul watch --detach` guards it; until then `soul sync` does, when you run it");
+        }
+        Ok(!sync::has_failed(&synced))
+    }
+
+    /// False if the entry was to be installed, and is left for the user to paste.
+    fn add_server(&self, cx: &Context, registry: &Registry) -> Result<bool> {
+        let (site, program) = (Site::of(registry)?, env::current_exe().at("this program")?);
+        let mut arguments = vec!["-C", unicode(registry.root())?, "mcp"];
+        arguments.extend(self.toolsets.iter().flat_map(|toolset| ["--toolset", toolset]));
+        let (agent, scope) = (self.which.agent, self.which.scope.unwrap_or(site.scope));
+        let entry = ServerEntry::new(agent, &site, scope, unicode(&program)?, &arguments);
+
+        let (changed, obstacle) = match (!self.print && agent.is_some()).then(|| entry.install()) {
+            None => (None, None),
+            Some(Ok(changed)) => (Some(changed), None),
+            Some(Err(error)) if error.code == Code::Format => (None, Some(error.message)),
+            Some(Err(error)) => return Err(error),
+        };
+        let (text, path) = (entry.text()?, entry.path.as_ref().map(|path| path.to_string_lossy()));
+        let place = line(path.as_deref().unwrap_or("the agent's MCP settings"));
+        let installed = changed.is_some();
+        let data = json!({ "agent": agent, "path": path, "installed": installed, "reason": obstacle, "entry": text });
+        cx.output(&data, |page: &mut Page| match changed {
+            Some(true) => page.say(format_args!("added the MCP server to {place}")),
+            Some(false) => page.say(format_args!("{place} has the MCP server already")),
+            None => page.say(visible(text.trim_end())),
+        })?;
+        if let Some(obstacle) = &obstacle {
+            tracing::warn!("{obstacle}");
+        }
+        if !installed {
+            cx.advise(&format!("add this to {place}"));
+        }
+        if env::var_os("SOUL_HOME").is_some_and(|it| !it.is_empty()) {
+            cx.advise("SOUL_HOME is set here, so the agent must pass it to the server too");
+        }
+        Ok(obstacle.is_none())
+    }
+}
+
+fn connected(registry: &Registry, path: &Path) -> Result<Option<Target>> {
+    let path = export::resolve(path)?;
+    Ok(export::targets(registry)?.into_iter().find(|target| target.path == path))
+}
+
+fn replace_if_given<T: Ord>(set: &mut BTreeSet<T>, given: Vec<T>) {
+    if !given.is_empty() {
+        *set = given.into_iter().collect();
+    }
+}
+
+fn unicode(path: &Path) -> Result<&str> {
+    let refuse =
+        || Error::new(Code::Usage, format!("settings cannot name {}: it is not UTF-8", path.display()));
+    path.to_str().ok_or_else(refuse)
+}
+
+fn list(cx: &Context, targets: &[Target]) -> Result<()> {
+    cx.output(&json!({ "targets": targets }), |page| {
+        for target in targets {
+            page.say(line(target.path.display()));
+            page.field("  agents", commas(&target.agents));
+            page.field("  only", commas(&target.skills));
+            page.field("  built-ins", if target.built_ins { "all" } else { "" });
+            page.field("  ignores", commas(&target.ignore));
+            page.field("  toolsets", commas(&target.toolsets));
+        }
+    })?;
+    if targets.is_empty() {
+        cx.advise("no folder is connected; `soul connect AGENT` connects one");
+    }
+    Ok(())
+}
+
+/// Stop keeping an agent's folder, and leave its skills there
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("which").required(true),
+    after_help = "Examples:\n  soul disconnect claude\n  soul disconnect --dir ~/my-agent/skills"
+)]
+pub struct Disconnect {
+    #[command(flatten)]
+    which: Which,
+}
+
+impl Disconnect {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let path = self.which.folder(cx)?.expect("clap requires an agent or a folder");
+        // Agents share folders, and the others must stay guarded.
+        let shared =
+            self.which.agent.map(|agent| export::leave(&cx.home, &path, agent)).transpose()?.flatten();
+        let stays = shared.is_some();
+        let target = shared.map_or_else(|| export::disconnect(&cx.home, &path), Ok)?;
+        let (path, others) = (line(target.path.display()), line(commas(&target.agents)));
+        cx.output(&json!({ "target": target, "connected": stays }), |page| match stays {
+            true => page.say(format_args!("{path} stays connected, for {others}")),
+            false => page.say(format_args!("disconnected {path}; its skills stay there")),
+        })
+    }
+}

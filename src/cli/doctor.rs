@@ -1,0 +1,199 @@
+//! `soul doctor`: whether all that Soul relies on is in order.
+
+use std::{
+    fs,
+    process::{Command, ExitCode},
+};
+
+use serde::Serialize;
+use serde_json::json;
+use soul::{
+    Error, Registry, Result,
+    export::{self, StepKind, Target},
+};
+
+use super::{
+    Context, sync,
+    terminal::{self, BAD, GOOD, WARN, line, paint},
+    watch,
+};
+
+/// Check the tools, the key, the trust, the watcher and the agent folders
+#[derive(clap::Args)]
+pub struct Doctor {}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Health {
+    Ok,
+    Warning,
+    Failure,
+}
+
+#[derive(Serialize)]
+struct Check {
+    check: &'static str,
+    state: Health,
+    message: String,
+    hint: Option<String>,
+}
+
+impl Check {
+    fn ok(check: &'static str, message: impl Into<String>) -> Self {
+        Self { check, state: Health::Ok, message: message.into(), hint: None }
+    }
+
+    fn warn(self, hint: impl Into<String>) -> Self {
+        Self { state: Health::Warning, hint: Some(hint.into()), ..self }
+    }
+
+    fn fail(self, hint: impl Into<String>) -> Self {
+        Self { state: Health::Failure, ..self.warn(hint) }
+    }
+
+    /// A check that could not be made has failed, and the rest go on.
+    fn broken(check: &'static str) -> impl Fn(Error) -> Self {
+        move |error| {
+            Self::ok(check, error.message).fail(error.hint.unwrap_or("fix that, and look again".into()))
+        }
+    }
+}
+
+impl Doctor {
+    pub fn run(self, cx: &Context) -> Result<ExitCode> {
+        let mut checks = vec![
+            // These are the releases that brought `repack --geometric` and `-Y sign` with hardware keys.
+            tool("git", "git", "--version", (2, 32)),
+            openssh(),
+            key(cx).unwrap_or_else(Check::broken("key")),
+        ];
+        match cx.registry() {
+            Ok(registry) => {
+                checks.extend(terminal::working("Looking at the registry", || examine(cx, &registry)))
+            }
+            Err(error) => checks.push(Check::broken("registry")(error)),
+        }
+        checks.iter_mut().for_each(|check| check.hint = check.hint.as_ref().map(|hint| cx.runnable(hint)));
+        let ok = checks.iter().all(|check| check.state != Health::Failure);
+        cx.output(&json!({ "ok": ok, "checks": checks }), |page| {
+            for Check { check, state, message, hint } in &checks {
+                let state = match state {
+                    Health::Ok => paint(GOOD, "ok     "),
+                    Health::Warning => paint(WARN, "warning"),
+                    Health::Failure => paint(BAD, "failure"),
+                };
+                page.say(format_args!("{state} {check:10} {}", line(message)));
+                page.hint(hint.as_deref());
+            }
+        })?;
+        Ok(super::verdict(ok))
+    }
+}
+
+/// Runs `program flag`, and compares the first `major.minor` that it prints with `least`.
+fn tool(check: &'static str, program: &str, flag: &str, least: (u32, u32)) -> Check {
+    let install = format!(
+        "install {} {}.{} or later",
+        if check == "git" { "git" } else { "OpenSSH" },
+        least.0,
+        least.1
+    );
+    let output = match Command::new(program).arg(flag).output() {
+        Ok(output) => [output.stdout, output.stderr].concat(),
+        Err(error) => return Check::ok(check, format!("{program} cannot be run: {error}")).fail(install),
+    };
+    let said = String::from_utf8_lossy(&output);
+    let mut numbers = said.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<u32>);
+    let found = Check::ok(check, said.split([',', '\n']).next().unwrap_or_default());
+    if numbers.next().zip(numbers.next()) >= Some(least) { found } else { found.fail(install) }
+}
+
+/// `ssh-keygen` cannot say its version, so that comes from `ssh`, which is installed with it.
+fn openssh() -> Check {
+    match Command::new("ssh-keygen").arg("-?").output() {
+        Ok(_) => tool("ssh-keygen", "ssh", "-V", (8, 2)),
+        Err(error) => Check::ok("ssh-keygen", format!("it cannot be run: {error}")).fail("install OpenSSH"),
+    }
+}
+
+fn key(cx: &Context) -> Result<Check> {
+    let Some(signer) = cx.signer_if_any()? else {
+        return Ok(Check::ok("key", "there is none, so you cannot approve").warn("`soul key new` makes one"));
+    };
+    let check = |state| Check::ok("key", format!("{} {state}", signer.path().display()));
+    Ok(match signer.is_protected()? {
+        true => check("needs a passphrase, a touch or ssh-agent"),
+        false => check("has no passphrase, so any program of yours can approve")
+            .warn(format!("`ssh-keygen -p -f {}` adds one", super::invocation::quote(signer.path()))),
+    })
+}
+
+fn examine(cx: &Context, registry: &Registry) -> Vec<Check> {
+    let mut checks = trust(registry).unwrap_or_else(|error| vec![Check::broken("trust")(error)]);
+    checks.push(watcher(registry).unwrap_or_else(Check::broken("watcher")));
+    let targets = export::targets(registry).map_err(|error| checks.push(Check::broken("folder")(error)));
+    let targets = targets.unwrap_or_default();
+    checks.extend(watches(registry, &targets));
+    checks.extend(targets.iter().map(|it| folder(cx, registry, it).unwrap_or_else(Check::broken("folder"))));
+    match export::shadows(registry, &targets) {
+        Ok(shadows) => checks.extend(
+            shadows.iter().map(sync::shadowing).map(|it| Check::ok("shadow", it.message).fail(it.hint)),
+        ),
+        Err(error) => checks.push(Check::broken("shadow")(error)),
+    }
+    checks
+}
+
+fn trust(registry: &Registry) -> Result<Vec<Check>> {
+    let status = registry.status()?;
+    let matters = status.attention.into_iter().filter_map(|matter| match matter.code {
+        "no-policy" => Some(Check::ok("trust", matter.message).warn(matter.hint)),
+        "untrusted" | "policy" | "unverified" => Some(Check::ok("trust", matter.message).fail(matter.hint)),
+        _ => None,
+    });
+    let mut checks: Vec<_> = matters.collect();
+    if checks.is_empty() {
+        checks.push(Check::ok("trust", format!("{} is trusted, and every approval holds", status.path)));
+    }
+    Ok(checks)
+}
+
+fn watcher(registry: &Registry) -> Result<Check> {
+    Ok(match soul::watch::running(registry)? {
+        Some(running) => Check::ok("watcher", format!("running ({})", watch::process(running))),
+        None => Check::ok("watcher", "not running, so saves and agents' writes go unnoticed")
+            .warn("`soul watch --detach` starts it"),
+    })
+}
+
+/// None where there is no inotify.
+fn watches(registry: &Registry, targets: &[Target]) -> Option<Check> {
+    let limit: usize =
+        fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?.trim().parse().ok()?;
+    let needed = soul::watch::watches_needed(registry, targets);
+    let check = Check::ok("inotify", format!("the watcher needs {needed} of the {limit} watches allowed"));
+    // Editors draw on the same allowance.
+    Some(if needed * 2 <= limit {
+        check
+    } else {
+        check.warn("raise `fs.inotify.max_user_watches` with sysctl")
+    })
+}
+
+fn folder(cx: &Context, registry: &Registry, target: &Target) -> Result<Check> {
+    let synced = export::check(registry, target)?;
+    let check = |state: &str| Check::ok("folder", format!("{} {state}", target.path.display()));
+    let (waiting, drift): (Vec<_>, Vec<_>) = synced.steps.iter().partition(|it| it.kind == StepKind::Waiting);
+    Ok(match drift.first() {
+        Some(first) => {
+            check(&format!("differs in {}: {}", terminal::count(drift.len(), "place"), sync::step(cx, first)))
+                .fail("`soul sync --check` lists them, and `soul sync` puts them right")
+        }
+        None if !waiting.is_empty() => {
+            check(&format!("holds {} that nobody has decided on", terminal::count(waiting.len(), "skill")))
+                .warn("`soul review`")
+        }
+        None if synced.guarded => check("is in sync"),
+        None => check("is in sync, and not guarded, since git tracks it"),
+    })
+}
