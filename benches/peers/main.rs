@@ -7,6 +7,7 @@
 
 mod bench;
 mod corpus;
+mod export;
 mod ranking;
 mod registry;
 
@@ -14,7 +15,8 @@ use bench::Bench;
 
 type Group = fn(&Bench);
 
-const GROUPS: &[(&str, Group)] = &[("registry", registry::run), ("ranking", ranking::run)];
+const GROUPS: &[(&str, Group)] =
+    &[("registry", registry::run), ("export", export::run), ("ranking", ranking::run)];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

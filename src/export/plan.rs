@@ -140,7 +140,8 @@ impl Plan {
         let mut items: Vec<_> = records.map(item).collect();
         items.par_iter_mut().for_each(|item| item.seen = Seen::at(&item.source(), &item.record));
         for item in &mut items {
-            item.verdict = item.judge(decided.contains_key(&item.entry), tracked.as_ref());
+            item.record.spare.extend(tracked.as_ref().and_then(|git| item.committed_edit(git)));
+            item.verdict = item.judge(decided.contains_key(&item.entry), tracked.is_none());
         }
         Ok(Self { shelf, guarded: tracked.is_none(), items })
     }
@@ -182,7 +183,14 @@ impl Item {
         Step::new(&self.entry, if self.wanted.is_some() { kind } else { StepKind::Removed })
     }
 
-    fn judge(&self, decided: bool, tracked: Option<&Tracked>) -> Verdict {
+    /// The digest of an edit of a live skill, if the target's own repository has it safe.
+    fn committed_edit(&self, git: &Tracked) -> Option<Digest> {
+        let (digest, live) = (self.seen.digest()?, self.wanted.as_ref().and_then(|it| it.digest));
+        let is_ours = self.record.found.is_none() && (live.is_some() || self.record.copy.is_some());
+        (is_ours && live != Some(digest) && git.committed(&self.entry) == Some(digest)).then_some(digest)
+    }
+
+    fn judge(&self, decided: bool, guarded: bool) -> Verdict {
         let Self { entry, record, wanted, .. } = self;
         let (swap, is_waiting) =
             (|kind| Verdict::Swap(self.replaced(kind)), record.found.is_some() && !decided);
@@ -199,19 +207,18 @@ impl Item {
             &Seen::Skill { digest, .. } => {
                 let is_live = wanted.as_ref().is_some_and(|it| it.digest == Some(digest));
                 let is_queued = record.queued() == Some(digest);
-                match tracked {
-                    _ if is_live && !self.is_found_link() => Verdict::Right,
-                    _ if is_live || record.owns(digest) || is_queued && decided => swap(StepKind::Updated),
-                    _ if is_queued => Verdict::Leave(self.step(StepKind::Waiting)),
-                    _ if is_waiting => Verdict::Queue,
-                    None => Verdict::Capture,
-                    Some(git)
-                        if (wanted.is_some() || record.copy.is_some())
-                            && git.has_committed(entry, &self.path) =>
-                    {
-                        swap(StepKind::Updated)
-                    }
-                    Some(_) => drifted(),
+                if is_live && !self.is_found_link() {
+                    Verdict::Right
+                } else if is_live || record.owns(digest) || is_queued && decided {
+                    swap(StepKind::Updated)
+                } else if is_queued {
+                    Verdict::Leave(self.step(StepKind::Waiting))
+                } else if is_waiting {
+                    Verdict::Queue
+                } else if guarded {
+                    Verdict::Capture
+                } else {
+                    drifted()
                 }
             }
 
@@ -220,7 +227,7 @@ impl Item {
                     .saying(&format!("it cannot be queued: {why}"))
                     .saying("mend it, or connect again with `--ignore` and its name"),
             ),
-            Seen::Unfit(_) if tracked.is_some() && !decided => drifted(),
+            Seen::Unfit(_) if !guarded && !decided => drifted(),
             Seen::Unfit(why) => Verdict::Swap(self.replaced(StepKind::Restored).saying(why)),
         }
     }

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::Target;
 use crate::{
     Result,
-    git::{Id, Node, Repo},
-    skill::{File, Files, Listing},
+    git::{Id, Repo},
+    skill::{Digest, File, Files, is_junk},
 };
 
 pub struct Tracked {
@@ -30,14 +30,11 @@ impl Tracked {
         Ok(is_tracked.then_some(Self { repo, tree }))
     }
 
-    /// Whether every file of the entry at `path` is committed as it is.
-    pub fn has_committed(&self, entry: &str, path: &Path) -> bool {
-        let is_committed = |file: &File| {
-            let committed = self.repo.objects.find(self.tree, &format!("{entry}/{}", file.path));
-            committed.is_ok_and(|node| node == Some(Node::of_file(file)))
-        };
-        let all_committed = |files: Files| files.iter().all(is_committed);
-        Listing::of(path).is_some_and(|listing| all_committed(listing.read().files))
+    /// The digest of an entry as it is committed, leaving out junk as a read of the disk does.
+    pub fn committed(&self, entry: &str) -> Option<Digest> {
+        let files = self.repo.objects.files(self.repo.objects.find(self.tree, entry).ok()??).ok()?;
+        let is_content = |file: &File| !Path::new(&file.path).iter().any(is_junk);
+        Some(files.into_iter().filter(is_content).collect::<Files>().digest())
     }
 }
 
