@@ -6,6 +6,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod bench;
+mod catalog;
 mod corpus;
 mod export;
 mod ranking;
@@ -15,8 +16,12 @@ use bench::Bench;
 
 type Group = fn(&Bench);
 
-const GROUPS: &[(&str, Group)] =
-    &[("registry", registry::run), ("export", export::run), ("ranking", ranking::run)];
+const GROUPS: &[(&str, Group)] = &[
+    ("registry", registry::run),
+    ("catalog", catalog::run),
+    ("export", export::run),
+    ("ranking", ranking::run),
+];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

@@ -84,10 +84,14 @@ impl Context {
 
     /// Every tier's skills, as seen from here.
     pub fn shelf(&self) -> Result<Shelf> {
-        // A registry that was asked for by name must exist. Otherwise the built-in skills are enough.
-        let registry =
-            if self.named_dir()?.is_some() { Some(self.registry()?) } else { self.registry_if_any()? };
-        Shelf::new(registry.as_ref(), &self.home)
+        // A registry that was asked for by name must exist. Otherwise the other tiers are enough.
+        if self.named_dir()?.is_some() {
+            return Shelf::new(Some(&self.registry()?), &self.home);
+        }
+        match Registry::nearest(Path::new("."), &self.home)? {
+            Some(root) => Shelf::open(&root, &self.home),
+            None => Shelf::new(None, &self.home),
+        }
     }
 
     fn user_registry(&self) -> Result<Registry> {

@@ -1,8 +1,10 @@
 //! `soul list` and `soul active`: one line for each candidate, or for each approved skill.
 
+use std::borrow::Cow;
+
 use soul::{
     Result,
-    registry::{Availability, Candidate, Entry},
+    registry::{Availability, Candidate, Entry, Tier},
     search::NEAR_DUPLICATE,
 };
 
@@ -51,7 +53,7 @@ fn effect(candidate: &Candidate) -> String {
     }
 }
 
-/// List the approved skills, one a line, and whether agents get them
+/// List the skills of every tier, one a line, and whether agents get them
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  soul active | grep -w disabled")]
 pub struct Active {}
@@ -60,25 +62,28 @@ impl Active {
     pub fn run(self, cx: &Context) -> Result<()> {
         let shelf = cx.shelf()?;
         let entries = terminal::working("Verifying", || shelf.entries())?;
-        if entries.is_empty() {
-            cx.advise("no skill is live; `soul status` says what to do next");
+        if entries.iter().all(|entry| entry.tier == Tier::BuiltIn) {
+            cx.advise("there are only the built-in skills; `soul status` says what to do next");
         }
         cx.output(&entries, |page| page.table(entries.iter().map(row)))
     }
 }
 
-fn row(entry: &Entry) -> [(anstyle::Style, String); 5] {
+fn row(entry: &Entry) -> [(anstyle::Style, Cow<'_, str>); 5] {
     let style = match entry.state {
         Availability::Live => GOOD,
         Availability::Unverified => BAD,
         _ => WARN,
     };
-    let reason = entry.reason.as_ref().map(|reason| format!("({reason}) ")).unwrap_or_default();
+    let about = match &entry.reason {
+        Some(reason) => format!("({reason}) {}", entry.description).into(),
+        None => Cow::from(&entry.description),
+    };
     [
-        (STRONG, entry.name.to_string()),
-        (style, entry.state.to_string()),
-        (PLAIN, format!("r{}", entry.revision)),
-        (FAINT, entry.tier.to_string()),
-        (PLAIN, reason + &entry.description),
+        (STRONG, entry.name.as_str().into()),
+        (style, entry.state.to_string().into()),
+        (PLAIN, format!("r{}", entry.revision).into()),
+        (FAINT, entry.tier.to_string().into()),
+        (PLAIN, about),
     ]
 }

@@ -13,6 +13,7 @@ mod connect;
 mod context;
 mod detach;
 mod doctor;
+mod draft;
 mod init;
 mod invocation;
 mod key;
@@ -20,6 +21,7 @@ mod list;
 mod log;
 mod new;
 mod pause;
+mod prompt;
 mod reject;
 mod render;
 mod reverse;
@@ -81,6 +83,8 @@ commands! {
         New(new::New),
         Add(add::Add),
         Check(check::Check),
+        Draft(draft::Draft),
+        Refine(draft::Refine),
     }
     "Review" {
         List(list::List),
@@ -95,6 +99,7 @@ commands! {
     }
     "Live" {
         Active(list::Active),
+        Prompt(prompt::Prompt),
         Search(search::Search),
         View(view::View),
         Log(log::Log),

@@ -21,12 +21,7 @@ pub struct Disable {
 
 impl Disable {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let (registry, reason) = (cx.registry()?, self.reason.unwrap_or_default());
-        let events = match self.local {
-            true => registry.disable_here(&self.names, &reason)?,
-            false => registry.disable(&self.names, &reason)?,
-        };
-        render::report(cx, &events)
+        render::report(cx, &cx.shelf()?.disable(&self.names, &self.reason.unwrap_or_default(), self.local)?)
     }
 }
 
@@ -43,9 +38,6 @@ pub struct Enable {
 
 impl Enable {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let registry = cx.registry()?;
-        let events =
-            if self.local { registry.enable_here(&self.names) } else { registry.enable(&self.names) };
-        render::report(cx, &events?)
+        render::report(cx, &cx.shelf()?.enable(&self.names, self.local)?)
     }
 }

@@ -1,7 +1,8 @@
 //! `soul revert` and `soul remove`: the signed ways back.
 
 use soul::{
-    Result,
+    Code, Error, Registry, Result,
+    registry::{Reversal, Tier},
     skill::{Files, diff},
 };
 
@@ -23,8 +24,8 @@ pub struct Revert {
 
 impl Revert {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let registry = cx.registry()?;
-        let (reversal, signer) = (registry.plan_revert(&self.name, self.to)?, cx.signer()?);
+        let reversal = plan(cx, &self.name, |registry| registry.plan_revert(&self.name, self.to))?;
+        let (registry, signer) = (cx.registry()?, cx.signer()?);
         let (name, mut preview) = (&reversal.name, Page::default());
         match reversal.to {
             Some(to) => {
@@ -54,10 +55,9 @@ pub struct Remove {
 
 impl Remove {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let registry = cx.registry()?;
-        let removals =
-            self.names.iter().map(|name| registry.plan_removal(name)).collect::<Result<Vec<_>>>()?;
-        let signer = cx.signer()?;
+        let removals = self.names.iter().map(|name| plan(cx, name, |registry| registry.plan_removal(name)));
+        let removals = removals.collect::<Result<Vec<_>>>()?;
+        let (registry, signer) = (cx.registry()?, cx.signer()?);
         let preview = Page::of(|page| {
             page.say(format_args!("To sign: the removal of {}", count(removals.len(), "skill")));
             page.sample(&removals, |page, it| page.say(format_args!("  {}  revision {}", it.name, it.from)));
@@ -65,4 +65,26 @@ impl Remove {
         cx.confirm(&preview, "Sign?")?;
         render::report(cx, &registry.reverse(&removals, &signer)?)
     }
+}
+
+/// Plans a reversal in this registry. If `name` is another tier's skill, the error says what to do instead.
+fn plan(cx: &Context, name: &str, plan: impl FnOnce(&Registry) -> Result<Reversal>) -> Result<Reversal> {
+    let error = match cx.registry().and_then(|registry| plan(&registry)) {
+        Err(error) if matches!(error.code, Code::NotFound | Code::NoRegistry) => error,
+        planned => return planned,
+    };
+    let shelf = cx.shelf()?;
+    let nearest = shelf.catalogs().first().map(|catalog| catalog.tier());
+    Err(match shelf.entry(name).map(|entry| entry.tier) {
+        Ok(tier) if !tier.is_editable() => Error::new(
+            Code::Blocked,
+            format!("`{name}` is a {tier} skill, which cannot be removed or reverted"),
+        )
+        .hint(format!("`soul disable {name}` stops serving it")),
+        Ok(Tier::User) if nearest == Some(Tier::Project) => {
+            Error::new(Code::NotFound, format!("`{name}` is in your user-tier registry, not in this one"))
+                .hint("choose that registry with -g")
+        }
+        _ => error,
+    })
 }

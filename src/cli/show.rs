@@ -50,9 +50,11 @@ struct Approved {
 
 impl Show {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let registry = cx.registry()?;
-        let mut candidate = match registry.candidate(&self.id) {
-            Err(error) if error.code == Code::NotFound => return self.approved(cx, &registry, error),
+        let found = cx.registry().and_then(|registry| Ok((registry.candidate(&self.id)?, registry)));
+        let (mut candidate, registry) = match found {
+            Err(error) if matches!(error.code, Code::NotFound | Code::NoRegistry) => {
+                return self.approved(cx, error);
+            }
             found => found?,
         };
         mark_duplicates(cx, slice::from_mut(&mut candidate));
@@ -64,22 +66,26 @@ impl Show {
         registry.mark_shown([&candidate])
     }
 
-    fn approved(&self, cx: &Context, registry: &Registry, no_candidate: Error) -> Result<()> {
-        let catalog = registry.catalog()?;
-        let (entry, files) = match catalog.get(&self.id) {
+    fn approved(&self, cx: &Context, no_candidate: Error) -> Result<()> {
+        let shelf = cx.shelf()?;
+        let (entry, files) = match shelf.get(&self.id) {
             Ok(skill) => (skill.entry().clone(), diff::between(&Files::default(), skill.files())),
+            Err(error) if error.code == Code::NotFound => return Err(neither(&self.id, no_candidate, error)),
             // The catalog gives out no bytes of a skill that is not live.
-            Err(error) => match catalog.entries()?.into_iter().find(|it| *it.name == self.id) {
-                Some(entry) => (entry, Vec::new()),
-                None => return Err(neither(&self.id, no_candidate, error)),
-            },
+            Err(error) => (shelf.entry(&self.id).map_err(|_| error)?, Vec::new()),
         };
-        let skill = Approved { revisions: registry.revisions(&self.id)?, entry, files };
+        let revisions = match shelf.catalog(entry.tier) {
+            Some(catalog) => Registry::open(catalog.root(), &cx.home)?.revisions(&self.id)?,
+            None => Vec::new(),
+        };
+        let skill = Approved { revisions, entry, files };
         cx.output_paged(&skill, |page| {
             let entry = &skill.entry;
             page.say(format_args!("{}  {}", paint(STRONG, &entry.name), entry.state));
             page.field("reason", entry.reason.as_deref().unwrap_or_default());
             page.field("description", &entry.description);
+            page.field("tier", entry.tier);
+            page.field("needs", commas(&entry.requires_toolsets));
             page.field("provenance", entry.provenance);
             page.field("origin", entry.origin.as_deref().unwrap_or_default());
             for Revision { number, digest, signers } in &skill.revisions {

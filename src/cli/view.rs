@@ -3,50 +3,71 @@
 use serde_json::json;
 use soul::{
     Code, Error, Result,
+    registry::Skill,
     skill::{SCRIPT_FILE, decode, visible},
 };
 
 use super::{Context, terminal};
 
-/// Print a live skill's signed instructions, or one of its files
+const EXAMPLES: &str = "Examples:
+  soul view deploy staging
+  soul view deploy -- --dry-run
+  soul view deploy --file assets/logo.png > logo.png";
+
+/// Print a live skill's instructions, ready to follow, or one of its files
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  soul view deploy\n  soul view deploy assets/logo.png > logo.png")]
+#[command(after_help = EXAMPLES)]
 pub struct View {
     /// The skill
     name: String,
-    /// A path inside the skill, printed byte for byte unless stdout is a terminal
+    /// The text that replaces $ARGUMENTS
+    #[arg(conflicts_with_all = ["file", "raw"])]
+    arguments: Vec<String>,
+    /// Print this file of the skill instead, byte for byte unless stdout is a terminal
+    #[arg(long, value_name = "PATH")]
     file: Option<String>,
+    /// Print SKILL.md in that way, exactly as it was signed
+    #[arg(long)]
+    raw: bool,
 }
 
 impl View {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let skill = cx.shelf()?.get(&self.name)?;
-        let (entry, files) = (skill.entry(), skill.files());
-        let file = match &self.file {
-            Some(path) => files.get(path),
-            None => files.main().or(files.get(SCRIPT_FILE)),
-        };
-        let file = file.ok_or_else(|| {
-            let path = self.file.as_deref().unwrap_or_default();
-            Error::new(Code::NotFound, format!("`{}` has no file `{path}`", entry.name))
-                .hint(format!("`soul show {}` shows its files", entry.name))
-        })?;
-        match decode(&file.bytes) {
-            text if cx.globals.json => terminal::print_json(&json!({
-                "name": entry.name,
-                "revision": entry.revision,
-                "digest": entry.digest,
-                "file": file.path,
-                "text": text,
-                "files": files.iter().map(|file| &file.path).collect::<Vec<_>>(),
-            })),
-            Some(text) if terminal::prints_to_terminal() => terminal::print_bytes(visible(&text).as_bytes()),
-            None if terminal::prints_to_terminal() => {
-                Err(Error::new(Code::Usage, format!("`{}` is not text", file.path))
-                    .hint("redirect it to a file"))
-            }
-            Some(text) if self.file.is_none() => terminal::print_bytes(text.as_bytes()),
-            _ => terminal::print_bytes(&file.bytes),
+        let shelf = cx.shelf()?;
+        let skill = shelf.get(&self.name)?;
+        if self.raw || self.file.is_some() {
+            return print_file(cx, &skill, self.file.as_deref());
+        }
+        let view = shelf.view(&skill, &self.arguments.join(" "))?;
+        match view.to_string() {
+            _ if cx.globals.json => terminal::print_json(&view),
+            text if terminal::prints_to_terminal() => terminal::print_bytes(visible(&text).as_bytes()),
+            text => terminal::print_bytes(text.as_bytes()),
+        }
+    }
+}
+
+/// Prints the file at `path`, or else the main one.
+fn print_file(cx: &Context, skill: &Skill, path: Option<&str>) -> Result<()> {
+    let (entry, files) = (skill.entry(), skill.files());
+    let file = path.map_or(files.main().or(files.get(SCRIPT_FILE)), |path| files.get(path));
+    let file = file.ok_or_else(|| {
+        Error::new(Code::NotFound, format!("`{}` has no file `{}`", entry.name, path.unwrap_or_default()))
+            .hint(format!("`soul view {}` lists its files", entry.name))
+    })?;
+    match decode(&file.bytes) {
+        text if cx.globals.json => terminal::print_json(&json!({
+            "name": entry.name,
+            "revision": entry.revision,
+            "digest": entry.digest,
+            "file": file.path,
+            "text": text,
+            "files": files.iter().map(|file| &file.path).collect::<Vec<_>>(),
+        })),
+        _ if !terminal::prints_to_terminal() => terminal::print_bytes(&file.bytes),
+        Some(text) => terminal::print_bytes(visible(&text).as_bytes()),
+        None => {
+            Err(Error::new(Code::Usage, format!("`{}` is not text", file.path)).hint("redirect it to a file"))
         }
     }
 }

@@ -59,6 +59,13 @@ pub enum Tier {
     BuiltIn,
 }
 
+impl Tier {
+    /// Whether its skills are the user's to change. Those of the others can only be disabled or shadowed.
+    pub fn is_editable(self) -> bool {
+        matches!(self, Self::Project | Self::User)
+    }
+}
+
 /// Whether agents get a skill, and if not, what kind of reason there is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -60,7 +60,7 @@ pub struct Event {
 }
 
 impl Event {
-    pub(super) fn new(event: Action, skill: impl fmt::Display) -> Self {
+    pub(crate) fn new(event: Action, skill: impl fmt::Display) -> Self {
         Self {
             event,
             skill: skill.to_string(),

@@ -41,6 +41,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub(crate) use self::pause::checked_reason;
 pub use self::{
     approve::{Approval, Left},
     author::{PENDING_DRAFTS, Submission},

@@ -12,7 +12,7 @@ const REASON_CHARS: usize = 1000;
 impl Registry {
     /// Pauses skills for everyone, in a commit. One that is already disabled is passed over.
     pub fn disable(&self, names: &[String], reason: &str) -> Result<Vec<Event>> {
-        let pause = Inactive { state: Pause::Disabled, reason: checked(reason)?.into() };
+        let pause = Inactive { state: Pause::Disabled, reason: checked_reason(reason)?.into() };
         let ((), events) = self.transact(|transaction| {
             for name in names {
                 let standing = transaction.signed.require(name)?;
@@ -28,7 +28,7 @@ impl Registry {
 
     /// Pauses skills on this machine alone: at once, on any branch, and with no commit.
     pub fn disable_here(&self, names: &[String], reason: &str) -> Result<Vec<Event>> {
-        self.set_disabled_here(names, Some(checked(reason)?))
+        self.set_disabled_here(names, Some(checked_reason(reason)?))
     }
 
     /// Ends the pause of [`Registry::disable_here`] only.
@@ -69,7 +69,8 @@ impl Registry {
     }
 }
 
-fn checked(reason: &str) -> Result<&str> {
+/// The reason for a pause, as it is stored.
+pub fn checked_reason(reason: &str) -> Result<&str> {
     if reason.chars().count() > REASON_CHARS {
         return Err(Error::new(Code::Limit, format!("a reason may have {REASON_CHARS} characters")));
     }

@@ -2,22 +2,27 @@
 //!
 //! A skill shadows those of its name in lower tiers, even while it is paused: disabling `deploy` must
 //! not bring out another `deploy`. An unverified skill shadows nothing, or any cloned repository could
-//! take the user's skills away.
+//! take the user's skills away. For the same reason, a registry that cannot be read fails alone.
 
 mod built_in;
 mod copy;
+mod pause;
+mod prompt;
 mod view;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     hash::{DefaultHasher, Hash, Hasher},
+    path::Path,
 };
 
-pub use self::view::View;
+pub use self::{
+    prompt::{Format, Prompt, estimate_tokens},
+    view::View,
+};
 use crate::{
     Catalog, Code, Error, Home, Registry, Result,
     registry::{Availability, Entry, Skill, Tier},
-    skill::Name,
 };
 
 /// The toolsets that an agent has. A skill is offered only if it has all that the skill requires.
@@ -52,6 +57,8 @@ impl<S: AsRef<str>> FromIterator<S> for Toolsets {
 pub struct Shelf {
     /// Highest tier first.
     catalogs: Vec<Catalog>,
+    /// Why each registry that could not even be opened is missing.
+    unopened: Vec<Error>,
     home: Home,
 }
 
@@ -59,19 +66,56 @@ impl Shelf {
     /// The tiers of `registry`, if there is one, the user's own registry, and the built-in skills.
     pub fn new(registry: Option<&Registry>, home: &Home) -> Result<Self> {
         let mut catalogs = Vec::from_iter(registry.map(Registry::catalog).transpose()?);
+        let mut unopened = Vec::new();
         if catalogs.iter().all(|catalog| catalog.tier() != Tier::User) {
-            match Registry::open(&home.user_registry()?, home) {
+            let root = home.user_registry()?;
+            match Registry::open(&root, home) {
                 Ok(own) => catalogs.push(own.catalog()?),
-                Err(error) if error.code == Code::NoRegistry => {}
-                Err(error) => return Err(error),
+                // Having none is fine, unless the settings name one.
+                Err(error) if error.code == Code::NoRegistry && home.settings()?.registry.is_none() => {}
+                Err(error) => unopened.push(left_out(Tier::User, &root, error)?),
             }
         }
-        Ok(Self { catalogs, home: home.clone() })
+        Ok(Self { catalogs, unopened, home: home.clone() })
+    }
+
+    /// [`Shelf::new`] for the project at `root`. If that cannot be opened, the other tiers go on without it.
+    pub fn open(root: &Path, home: &Home) -> Result<Self> {
+        match Registry::open(root, home) {
+            Ok(registry) => Self::new(Some(&registry), home),
+            Err(error) => {
+                let mut shelf = Self::new(None, home)?;
+                shelf.unopened.insert(0, left_out(Tier::Project, root, error)?);
+                Ok(shelf)
+            }
+        }
     }
 
     /// The registries behind it, highest tier first.
     pub fn catalogs(&self) -> &[Catalog] {
         &self.catalogs
+    }
+
+    /// The registry of one tier.
+    pub fn catalog(&self, tier: Tier) -> Option<&Catalog> {
+        self.catalogs.iter().find(|catalog| catalog.tier() == tier)
+    }
+
+    /// Why each registry that cannot be read is missing. Listings also log these as warnings.
+    pub fn faults(&self) -> Result<Vec<Error>> {
+        Ok(self.read_catalogs(Catalog::version)?.1)
+    }
+
+    /// What `read` gives for each registry that it works on, and the faults of the rest.
+    fn read_catalogs<T>(&self, read: impl Fn(&Catalog) -> Result<T>) -> Result<(Vec<T>, Vec<Error>)> {
+        let (mut outcomes, mut faults) = (Vec::new(), self.unopened.clone());
+        for catalog in &self.catalogs {
+            match read(catalog) {
+                Ok(outcome) => outcomes.push(outcome),
+                Err(error) => faults.push(left_out(catalog.tier(), catalog.root(), error)?),
+            }
+        }
+        Ok((outcomes, faults))
     }
 
     /// The user's folders.
@@ -83,20 +127,19 @@ impl Shelf {
     pub fn version(&self) -> Result<u64> {
         let mut hasher = DefaultHasher::new();
         (built_in::digest(), self.home.settings()?.disabled).hash(&mut hasher);
-        for catalog in &self.catalogs {
-            (catalog.root(), catalog.tier(), catalog.version()?).hash(&mut hasher);
-        }
+        self.read_catalogs(|it| Ok((it.root().to_owned(), it.tier(), it.version()?)))?.0.hash(&mut hasher);
         Ok(hasher.finish())
     }
 
     /// Every skill of every tier, by name and then tier, live or not.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
-        for catalog in &self.catalogs {
-            entries.append(&mut catalog.entries()?);
-        }
+        let (tiers, faults) = self.read_catalogs(Catalog::entries)?;
+        warn(&faults);
+        let mut tiers = tiers.into_iter();
+        let mut entries = tiers.next().unwrap_or_default();
+        entries.extend(tiers.flatten().chain(built_in::all().iter().map(|skill| skill.entry().clone())));
         let disabled = self.home.settings()?.disabled;
-        entries.extend(built_in::all().iter().map(|skill| paused(skill.entry().clone(), &disabled)));
+        entries.iter_mut().for_each(|entry| pause::apply(entry, &disabled));
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         for same_name in entries.chunk_by_mut(|a, b| a.name == b.name) {
             let mut standing = same_name.iter_mut().filter(|entry| entry.state != Availability::Unverified);
@@ -115,41 +158,51 @@ impl Shelf {
         Ok(entries)
     }
 
+    /// The entry that `name` stands for, live or not.
+    pub fn entry(&self, name: &str) -> Result<Entry> {
+        let entries = self.entries()?;
+        standing(&entries, name).cloned().ok_or_else(|| not_found(name, &entries))
+    }
+
     /// The live skill of this name. For any other, the error says why not and what to do.
     pub fn get(&self, name: &str) -> Result<Skill> {
         match self.find(name)? {
             Some(skill) => Ok(skill),
-            None => Err(Error::not_found(
-                "skill",
-                name,
-                self.entries()?.iter().map(|it| it.name.as_str()),
-                "active",
-            )),
+            // A registry that cannot be read may well have it.
+            None => Err(match self.faults()?.into_iter().next() {
+                Some(fault) => fault,
+                None => not_found(name, &self.entries()?),
+            }),
         }
     }
 
-    /// [`Shelf::get`], with None for a name that no tier has.
+    /// [`Shelf::get`], with None for a name that no readable tier has.
     pub(crate) fn find(&self, name: &str) -> Result<Option<Skill>> {
-        let mut unverified = None;
+        let (mut found, mut unverified, mut faults) = (None, None, self.unopened.clone());
         for catalog in &self.catalogs {
             match catalog.find(name) {
-                Ok(Some(skill)) => return Ok(Some(skill)),
                 Ok(None) => {}
+                Ok(skill) => {
+                    found = skill;
+                    break;
+                }
                 Err(error) if matches!(error.code, Code::Unverified | Code::Untrusted) => {
                     unverified.get_or_insert(error);
                 }
-                Err(error) => return Err(error),
+                // The registry is sound, so this is about the skill, and no other may stand in for that.
+                Err(error) if catalog.version().is_ok() => return Err(error),
+                Err(error) => faults.push(left_out(catalog.tier(), catalog.root(), error)?),
             }
         }
-        match (built_in::get(name), unverified) {
-            (Some(_), _) if self.home.settings()?.disabled.contains_key(name) => {
-                Err(Error::new(Code::Inactive, format!("`{name}` is disabled"))
-                    .hint(format!("`soul enable {name}` brings it back")))
-            }
-            (Some(skill), _) => Ok(Some(skill.clone())),
-            (None, Some(error)) => Err(error),
-            (None, None) => Ok(None),
+        let Some(skill) = found.or_else(|| built_in::get(name).cloned()) else {
+            return unverified.map_or(Ok(None), Err);
+        };
+        warn(&faults);
+        if !skill.entry().tier.is_editable() && self.home.settings()?.disabled.contains_key(name) {
+            return Err(Error::new(Code::Inactive, format!("`{name}` is disabled"))
+                .hint(format!("`soul enable {name}` brings it back")));
         }
+        Ok(Some(skill))
     }
 
     /// [`Shelf::get`], for an agent that has only `toolsets`.
@@ -186,11 +239,25 @@ impl Shelf {
     }
 }
 
-/// Applies the user's pause to a skill that no registry of theirs holds.
-fn paused(mut entry: Entry, disabled: &BTreeMap<Name, String>) -> Entry {
-    if let Some(reason) = disabled.get(&entry.name).filter(|_| entry.is_live()) {
-        (entry.state, entry.reason) =
-            (Availability::Disabled, Some(reason.clone()).filter(|it| !it.is_empty()));
+/// The entry of this name that shadows the others, or else an unverified one. `entries` are sorted.
+fn standing<'e>(entries: &'e [Entry], name: &str) -> Option<&'e Entry> {
+    let from = entries.partition_point(|entry| entry.name.as_str() < name);
+    let named = entries[from..].iter().take_while(|entry| entry.name.as_str() == name);
+    named.min_by_key(|entry| entry.state == Availability::Unverified)
+}
+
+fn not_found(name: &str, entries: &[Entry]) -> Error {
+    Error::not_found("skill", name, entries.iter().map(|entry| entry.name.as_str()), "active")
+}
+
+/// Words the fault of a registry that cannot be read. One that is only busy must not seem empty, so that fails.
+fn left_out(tier: Tier, root: &Path, error: Error) -> Result<Error> {
+    if error.code == Code::Busy {
+        return Err(error);
     }
-    entry
+    Ok(Error { message: format!("the {tier} tier at {} is left out: {error}", root.display()), ..error })
+}
+
+fn warn(faults: &[Error]) {
+    faults.iter().for_each(|fault| tracing::warn!("{fault}"));
 }

@@ -38,6 +38,15 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     if done == 0 { text.into() } else { (shown + &text[done..]).into() }
 }
 
+/// [`visible`], with a space for each line end and tab.
+pub fn visible_line(text: &str) -> Cow<'_, str> {
+    let text = visible(text);
+    match memchr::memchr2(b'\n', b'\t', text.as_bytes()) {
+        Some(_) => text.replace(['\n', '\t'], " ").into(),
+        None => text,
+    }
+}
+
 /// Each unseen character that has no honest reason to be where it is, with its offset.
 pub(super) fn unseen(text: &str) -> impl Iterator<Item = (usize, char, Unseen)> {
     // Whole blocks of ordinary ASCII are passed over at once; a fold with no early exit is vectorised.

@@ -31,7 +31,7 @@ pub use discover::{check, discover};
 pub use document::Document;
 pub use files::{File, Files, MAIN_FILE, SCRIPT_FILE, Snapshot, limits};
 pub use finding::{Finding, Level, State};
-pub use hidden::visible;
+pub use hidden::{visible, visible_line};
 pub use inspect::{Report, inspect};
 pub use listing::Listing;
 pub use meta::{Kind, Meta, describe};

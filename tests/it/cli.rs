@@ -34,7 +34,7 @@ fn a_skill_is_written_approved_refined_reverted_paused_and_removed() {
     assert_eq!(own_rows(&soul(&["active"])), ["deploy live r1 project Looks after deploy."]);
 
     world.edit("deploy", "Skip the tests.");
-    assert_eq!(soul(&["view", "deploy"]), playbook("deploy", "Run the tests."));
+    assert_eq!(soul(&["view", "deploy", "--raw"]), playbook("deploy", "Run the tests."));
     assert!(soul(&["diff", "deploy"]).ends_with("-Run the tests.\n+Skip the tests.\n"));
     world.soul(&["verify"]).exits(1);
     soul(&["-y", "approve", "--all"]);

@@ -26,7 +26,7 @@ fn every_json_field_is_documented_and_the_fixed_ones_are_there() {
     let mut keys = BTreeMap::new();
     let commands = "init, key show, config, new deploy, add ../more, add ../more/, list, check, show triage, \
         diff triage, status, sign deploy, approve deploy, reject triage, promote, active, show deploy, \
-        view deploy, disable deploy, enable deploy, log, approvers, verify, remove deploy, revert deploy, \
+        view deploy, view deploy --raw, prompt, disable deploy, enable deploy, log, approvers, verify, remove deploy, revert deploy, \
         trust --reset deploy, view nothing";
     for command in commands.split(", ") {
         let args: Vec<_> = command.split(' ').chain(["--json", "--yes"]).collect();
@@ -176,7 +176,7 @@ fn nobodys_text_reaches_the_terminal_raw() {
         soul(args);
     }
     soul(&["approve", "--all", "--allow", "hidden-text", "-y"]);
-    assert_eq!(world.soul(&["view", "sly"]).ok().stdout, text);
+    assert_eq!(world.soul(&["view", "sly", "--raw"]).ok().stdout, text);
     world.soul(&["disable", "sly", "--reason", &format!("a\nb{SLY}")]).ok();
     soul(&["log"]);
     soul(&["active"]);

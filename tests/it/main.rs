@@ -3,6 +3,7 @@
 mod adoption;
 mod agents;
 mod agents_settings;
+mod authoring;
 mod cli;
 mod cli_output;
 mod cli_reference;
@@ -19,6 +20,7 @@ mod policy;
 mod refinements;
 mod run;
 mod search;
+mod shelf;
 mod signatures;
 mod storage;
 mod watcher;

@@ -10,7 +10,7 @@ use std::{
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use soul::{At, Result, skill::visible};
+use soul::{At, Result, skill::visible_line};
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();
@@ -31,7 +31,7 @@ pub fn paint(style: Style, text: impl Display) -> String {
 
 /// Anybody's text, made safe for a terminal and put on one line.
 pub fn line(text: impl Display) -> String {
-    visible(&text.to_string()).replace(['\n', '\t'], " ")
+    visible_line(&text.to_string()).into()
 }
 
 /// `1 skill`, `2 skills`.
@@ -81,23 +81,34 @@ impl Page {
     }
 
     /// Adds one aligned line a row, and escapes the cells. A terminal's width cuts the last cell short.
-    pub fn table<const N: usize>(&mut self, rows: impl IntoIterator<Item = [(Style, String); N]>) {
-        let escape = |row: [(Style, String); N]| row.map(|(style, text)| (style, line(text)));
-        let rows: Vec<_> = rows.into_iter().map(escape).collect();
+    pub fn table<const N: usize>(&mut self, rows: impl IntoIterator<Item = [(Style, impl AsRef<str>); N]>) {
+        let cells: Vec<_> = rows.into_iter().collect();
+        let rows: Vec<_> = cells
+            .iter()
+            .map(|row| row.each_ref().map(|(style, text)| (*style, visible_line(text.as_ref()))))
+            .collect();
         let width = |column: usize| rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or(0);
         let widths: Vec<_> = (0..N - 1).map(width).collect();
         let used: usize = widths.iter().filter(|&&width| width > 0).map(|width| width + 2).sum();
         let room = terminal_size::terminal_size_of(io::stdout())
             .map(|(columns, _)| usize::from(columns.0).saturating_sub(used).max(30));
+        // In a long table, colours that would only be stripped again cost more than all the rest.
+        let is_coloured = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+        let put = |page: &mut String, style: Style, text: &str| match is_coloured {
+            true => write!(page, "{style}{text}{style:#}").expect("a string takes any text"),
+            false => page.push_str(text),
+        };
+        let spaces = " ".repeat(used);
         for row in &rows {
             for ((style, text), width) in row.iter().zip(&widths).filter(|(_, width)| **width > 0) {
-                write!(self.0, "{style}{text:width$}{style:#}  ").expect("a string takes any text");
+                put(&mut self.0, *style, text);
+                self.0 += &spaces[..width + 2 - text.chars().count()];
             }
             let (style, last) = &row[N - 1];
-            self.0 += &match room.filter(|&room| last.chars().count() > room) {
-                Some(room) => paint(*style, format_args!("{last:.0$}…", room - 1)),
-                None => paint(*style, last),
-            };
+            match room.filter(|&room| last.chars().count() > room) {
+                Some(room) => put(&mut self.0, *style, &format!("{last:.0$}…", room - 1)),
+                None => put(&mut self.0, *style, last),
+            }
             self.0.truncate(self.0.trim_end_matches(' ').len());
             self.0.push('\n');
         }
@@ -127,7 +138,7 @@ impl Page {
 
     fn for_stream(&self, colour: ColorChoice) -> Cow<'_, str> {
         match colour {
-            ColorChoice::Never => anstream::adapter::strip_str(&self.0).collect(),
+            ColorChoice::Never if self.0.contains('\x1b') => anstream::adapter::strip_str(&self.0).collect(),
             _ => self.0.as_str().into(),
         }
     }
