@@ -8,6 +8,8 @@ mod error;
 pub mod export;
 mod git;
 mod home;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 pub mod registry;
 #[cfg(feature = "search")]
 pub mod search;

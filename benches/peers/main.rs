@@ -9,6 +9,10 @@ mod bench;
 mod catalog;
 mod corpus;
 mod export;
+mod mcp;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/mcp_client.rs"]
+mod mcp_client;
 mod ranking;
 mod registry;
 
@@ -20,6 +24,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("registry", registry::run),
     ("catalog", catalog::run),
     ("export", export::run),
+    ("mcp", mcp::run),
     ("ranking", ranking::run),
 ];
 

@@ -19,6 +19,7 @@ mod invocation;
 mod key;
 mod list;
 mod log;
+mod mcp;
 mod new;
 mod pause;
 mod prompt;
@@ -112,6 +113,7 @@ commands! {
         Connect(connect::Connect),
         Disconnect(connect::Disconnect),
         Sync(sync::Sync),
+        Mcp(mcp::Mcp),
     }
     "Team" {
         Approvers(approvers::Approvers),

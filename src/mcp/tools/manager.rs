@@ -1,0 +1,64 @@
+//! `skill_manager`: handing in a draft or a refinement for review.
+
+use std::collections::BTreeMap;
+
+use rmcp::{model::CallToolResult, schemars};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Server, Tool, inventory::pending};
+use crate::{
+    Code, Error, Result,
+    registry::Submission,
+    skill::{Finding, MAIN_FILE},
+};
+
+#[derive(Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SkillManager {
+    /// `draft` for a new skill. `refine` to update a candidate, or to propose a change to a live skill.
+    action: Action,
+    /// The skill's name, in lower-case letters, digits and hyphens.
+    name: String,
+    /// The whole SKILL.md: frontmatter with `name` and `description`, then the instructions.
+    content: String,
+    /// Other text files, by their path inside the skill.
+    files: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum Action {
+    Draft,
+    Refine,
+}
+
+impl Tool for SkillManager {
+    const NAME: &str = "skill_manager";
+    const DESCRIPTION: &str = "Hand in a new skill, or a better version of one. It becomes a candidate, \
+        which no agent gets until a person approves it. The skill drafting-skills says how to write one.";
+    const READ_ONLY: bool = false;
+
+    fn call(self, server: &Server) -> Result<CallToolResult> {
+        let registry = server.registry()?.ok_or_else(|| {
+            Error::new(Code::NoRegistry, "there is no registry to take the draft")
+                .hint("ask the user to run `soul up`, and to restart this server")
+        })?;
+        let files = self.files.into_iter().flatten().map(|(path, text)| (path, text.into_bytes())).collect();
+        let submission = Submission { name: self.name, content: self.content, files };
+        let candidate = match self.action {
+            Action::Draft => registry.draft(&submission)?,
+            Action::Refine => registry.refine(&submission)?,
+        };
+        // A finding may quote its file, and the candidate may hold unsigned files that others wrote.
+        let is_own = |finding: &&Finding| {
+            finding.file.as_ref().is_some_and(|path| path == MAIN_FILE || submission.files.contains_key(path))
+        };
+        Ok(CallToolResult::structured(json!({
+            "candidate": pending(&candidate),
+            "advice": candidate.findings.iter().filter(is_own).collect::<Vec<_>>(),
+            "next": "It is not live. Tell the user that it waits in `soul review`.",
+        })))
+    }
+}
