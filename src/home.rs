@@ -22,6 +22,8 @@ pub struct Home {
     pub cache: PathBuf,
     /// The default user-tier registry.
     pub data: PathBuf,
+    /// The program that runs scripts in a sandbox. By default it is `soul`, found on the path.
+    pub worker: PathBuf,
 }
 
 /// `settings.yaml`: the only place that can name a path or a program for Soul to use.
