@@ -80,6 +80,7 @@ impl Home {
             cache: folder.join("cache"),
             data: folder.clone(),
             config: folder,
+            worker: "soul".into(),
         }
     }
 
@@ -99,6 +100,7 @@ impl Home {
             state: xdg("XDG_STATE_HOME", ".local/state"),
             cache: xdg("XDG_CACHE_HOME", ".cache"),
             data: xdg("XDG_DATA_HOME", ".local/share"),
+            worker: "soul".into(),
         })
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::Serialize;
-use soul::{Code, Error, Home, Registry, Result, Shelf, Signer};
+use soul::{At, Code, Error, Home, Registry, Result, Shelf, Signer};
 
 use super::{
     invocation::GO_AHEAD,
@@ -49,7 +49,8 @@ impl Context {
         if globals.user_tier && globals.registry_dir.is_some() {
             return Err(Error::new(Code::Usage, "-C and -g each choose the registry").hint("give only one"));
         }
-        Ok(Self { globals, home: Home::from_env()? })
+        let worker = env::current_exe().at("this program")?;
+        Ok(Self { globals, home: Home { worker, ..Home::from_env()? } })
     }
 
     /// The folder that `-g`, `-C` or `SOUL_DIR` names.

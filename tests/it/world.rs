@@ -69,7 +69,12 @@ impl World {
         let home_dir = dir.path().canonicalize().unwrap().join(name);
         let root = home_dir.join("registry");
         fs::create_dir_all(&root).unwrap();
-        Self { dir, home: Home::at(home_dir.join("soul-home")), home_dir, root }
+        Self {
+            dir,
+            home: Home { worker: crate::run::SOUL.into(), ..Home::at(home_dir.join("soul-home")) },
+            home_dir,
+            root,
+        }
     }
 
     pub fn registry(&self) -> Registry {
