@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -106,6 +107,8 @@ pub struct Entry {
     pub provenance: Provenance,
     /// Where it was imported from. This is unsigned too.
     pub origin: Option<String>,
+    /// When this revision went live or was last restored, which is where its record starts. Unsigned.
+    pub since: Option<Timestamp>,
     /// Whether agents get it.
     pub state: Availability,
     /// Why not.
@@ -147,7 +150,7 @@ impl Skill {
         let meta = crate::skill::describe(&files);
         let Meta { kind, description, when_to_use, requires_toolsets, .. } = meta.clone();
         let (tier, revision, digest, state) = (Tier::BuiltIn, 1, Some(files.digest()), Availability::Live);
-        let (provenance, origin, reason) = (Provenance::Owner, None, None);
+        let (provenance, origin, since, reason) = (Provenance::Owner, None, None, None);
         let entry = Entry {
             name,
             kind,
@@ -159,6 +162,7 @@ impl Skill {
             digest,
             provenance,
             origin,
+            since,
             state,
             reason,
         };
@@ -300,7 +304,8 @@ impl Catalog {
     }
 
     fn entry(&self, served: &Signed, standing: Standing, disabled_here: Option<&String>) -> Entry {
-        let Standing { name, revision, digest, trouble, meta, provenance, origin, inactive, .. } = standing;
+        let Standing { name, revision, digest, trouble, meta, provenance, origin, since, inactive, .. } =
+            standing;
         let (state, reason) = match (trouble, inactive, disabled_here) {
             _ if !served.served => {
                 (Availability::Unverified, "this machine does not trust this registry".into())
@@ -326,6 +331,7 @@ impl Catalog {
             digest,
             provenance,
             origin,
+            since,
             state,
             reason,
         }

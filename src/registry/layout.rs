@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use serde::{Deserialize, Serialize};
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Registry;
 use crate::{
@@ -74,6 +75,14 @@ pub struct Current {
     pub provenance: Provenance,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<String>,
+    /// When this revision went live or was last restored.
+    #[serde(default, deserialize_with = "time_if_readable", skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+}
+
+/// The time has no part in trust, so a spoilt one must not cost the skill its approval.
+fn time_if_readable<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Timestamp>, D::Error> {
+    Ok(serde_yaml::Value::deserialize(value)?.as_str().and_then(|text| text.parse().ok()))
 }
 
 /// `.soul/inactive/<name>.yaml`. Its mere presence pauses the skill.

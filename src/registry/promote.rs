@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use super::{
     Action, Area, Candidate, Drafts, Event, Registry, Scope, Spot,
     layout::{self, Current, Pause},
@@ -148,6 +150,7 @@ impl Transaction<'_> {
                 tree: node.and_then(Node::as_folder),
                 provenance,
                 origin,
+                since: node.map(|_| Timestamp::now()),
             };
             self.write_file(&layout::current(name), to_yaml(&current)?);
             // A new revision starts a clean record, but only a person ends a person's pause.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::layout::{self, Current, Inactive};
@@ -29,6 +30,7 @@ pub struct Standing {
     pub meta: Meta,
     pub provenance: Provenance,
     pub origin: Option<String>,
+    pub since: Option<Timestamp>,
     pub inactive: Option<Inactive>,
 }
 
@@ -84,11 +86,23 @@ impl Standing {
             (Some(_), None) => Some(Trouble::BytesMissing),
             (Some(_), Some(_)) => None,
         });
-        let (provenance, origin) =
-            current.map(|current| (current.provenance, current.origin)).unwrap_or_default();
+        let (provenance, origin, since) =
+            current.map(|current| (current.provenance, current.origin, current.since)).unwrap_or_default();
         let (name, meta, inactive) =
             (name.clone(), meta.unwrap_or_default(), read_inactive(objects, root, name)?);
-        Ok(Some(Self { name, revision, digest, bytes, folder, trouble, meta, provenance, origin, inactive }))
+        Ok(Some(Self {
+            name,
+            revision,
+            digest,
+            bytes,
+            folder,
+            trouble,
+            meta,
+            provenance,
+            origin,
+            since,
+            inactive,
+        }))
     }
 
     /// The digest that `skills/<name>` may hold without being a candidate.
