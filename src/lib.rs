@@ -10,6 +10,7 @@ mod git;
 mod home;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+pub mod outcomes;
 pub mod registry;
 #[cfg(feature = "search")]
 pub mod search;

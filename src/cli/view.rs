@@ -3,6 +3,7 @@
 use serde_json::json;
 use soul::{
     Code, Error, Result,
+    outcomes::{Outcome, Outcomes},
     registry::Skill,
     skill::{SCRIPT_FILE, decode, visible},
 };
@@ -39,6 +40,7 @@ impl View {
             return print_file(cx, &skill, self.file.as_deref());
         }
         let view = shelf.view(&skill, &self.arguments.join(" "))?;
+        Outcomes::new(&cx.home).note(skill.entry(), Outcome::Use);
         match view.to_string() {
             _ if cx.globals.json => terminal::print_json(&view),
             text if terminal::prints_to_terminal() => terminal::print_bytes(visible(&text).as_bytes()),
@@ -55,6 +57,9 @@ fn print_file(cx: &Context, skill: &Skill, path: Option<&str>) -> Result<()> {
         Error::new(Code::NotFound, format!("`{}` has no file `{}`", entry.name, path.unwrap_or_default()))
             .hint(format!("`soul view {}` lists its files", entry.name))
     })?;
+    if path.is_none() || Some(file) == files.main() {
+        Outcomes::new(&cx.home).note(entry, Outcome::Use);
+    }
     match decode(&file.bytes) {
         text if cx.globals.json => terminal::print_json(&json!({
             "name": entry.name,

@@ -76,7 +76,7 @@ impl ServerHandler for Connection {
         _: Context,
     ) -> Answer<ReadResourceResponse> {
         let uri = request.uri.clone();
-        let read = self.answer(move |server| resources::read(&server.offer, &request.uri)).await;
+        let read = self.answer(move |server| resources::read(server, &request.uri)).await;
         read.map(Into::into).map_err(|error| match error.code {
             ErrorCode::INVALID_PARAMS => {
                 ErrorData::resource_not_found(error.message, Some(json!({ "uri": uri })))
@@ -99,7 +99,7 @@ impl ServerHandler for Connection {
     }
 
     async fn get_prompt(&self, request: GetPromptRequestParams, _: Context) -> Answer<GetPromptResponse> {
-        self.answer(move |server| prompts::get(&server.offer, &request)).await.map(Into::into)
+        self.answer(move |server| prompts::get(server, &request)).await.map(Into::into)
     }
 
     async fn list_tools(&self, _: Paging, _: Context) -> Answer<ListToolsResult> {

@@ -18,7 +18,10 @@ use rmcp::{ServiceExt, service::ServerInitializeError, transport::async_rw::Asyn
 
 pub use self::http::Endpoint;
 use self::{connection::Connection, offer::Offer};
-use crate::{At, Code, Error, Registry, Result, Shelf, registry::Tier, search::Search, shelf::Toolsets};
+use crate::{
+    At, Code, Error, Registry, Result, Shelf, outcomes::Outcomes, registry::Tier, search::Search,
+    shelf::Toolsets,
+};
 
 /// The longest request, on either transport.
 const REQUEST_BYTES: usize = 4 << 20;
@@ -26,13 +29,18 @@ const REQUEST_BYTES: usize = 4 << 20;
 /// Serves one shelf to agents that have the same toolsets.
 pub struct Server {
     offer: Offer,
+    outcomes: Outcomes,
     search: Search,
 }
 
 impl Server {
     /// Reads nothing yet, so that a client's first exchange is quick however many skills there are.
     pub fn new(shelf: Shelf, toolsets: Toolsets) -> Self {
-        Self { search: Search::new(shelf.clone()), offer: Offer::new(shelf, toolsets) }
+        Self {
+            outcomes: Outcomes::new(shelf.home()),
+            search: Search::new(shelf.clone()),
+            offer: Offer::new(shelf, toolsets),
+        }
     }
 
     /// Serves one client on stdin and stdout, until it closes stdin.

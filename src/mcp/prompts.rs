@@ -6,10 +6,10 @@ use rmcp::model::{
 use serde_json::Value;
 
 use super::{
-    Offer,
+    Offer, Server,
     page::{LISTING, Page},
 };
-use crate::{Code, Error, Result, registry::Entry, skill::Kind};
+use crate::{Code, Error, Result, outcomes::Outcome, registry::Entry, skill::Kind};
 
 const ARGUMENTS: &str = "arguments";
 
@@ -26,7 +26,10 @@ pub fn list(offer: &Offer, cursor: Option<&str>) -> Result<ListPromptsResult> {
     Ok(listing)
 }
 
-pub fn get(offer: &Offer, request: &GetPromptRequestParams) -> Result<GetPromptResult> {
+pub fn get(
+    Server { offer, outcomes, .. }: &Server,
+    request: &GetPromptRequestParams,
+) -> Result<GetPromptResult> {
     let skill = offer.get(&request.name)?;
     if skill.entry().kind != Kind::Playbook {
         return Err(Error::new(Code::NotFound, format!("`{}` is a script, not a playbook", request.name)));
@@ -37,5 +40,6 @@ pub fn get(offer: &Offer, request: &GetPromptRequestParams) -> Result<GetPromptR
         Some(_) => return Err(Error::new(Code::Usage, format!("`{ARGUMENTS}` must be text"))),
     };
     let message = PromptMessage::new_text(Role::User, offer.shelf().view(&skill, arguments)?.to_string());
+    outcomes.note(skill.entry(), Outcome::Use);
     Ok(GetPromptResult::new(vec![message]).with_description(&skill.entry().description))
 }

@@ -7,11 +7,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use rmcp::model::{DIRECTORY_MIME_TYPE, ListResourcesResult, ReadResourceResult, Resource, ResourceContents};
 
 use super::{
-    Offer, manifest,
+    Offer, Server, manifest,
     page::{LISTING, Page},
 };
 use crate::{
     Code, Error, Result,
+    outcomes::Outcome,
     registry::Skill,
     skill::{File, MAIN_FILE},
 };
@@ -54,9 +55,10 @@ pub fn list(offer: &Offer, cursor: Option<&str>) -> Result<ListResourcesResult> 
     Ok(listing(resources, page.next_cursor))
 }
 
-pub fn read(offer: &Offer, uri: &str) -> Result<ReadResourceResult> {
+pub fn read(server: &Server, uri: &str) -> Result<ReadResourceResult> {
     let Address { name, path } = Address::parse(uri)?;
-    Ok(ReadResourceResult::new(vec![contents(file(&*offer.get_again(&name)?, &path)?, uri)]))
+    let skill = server.offer.get_again(&name)?;
+    Ok(ReadResourceResult::new(vec![contents(file(server, &skill, &path)?, uri)]))
 }
 
 /// What lies directly in a skill's folder, or in one below it.
@@ -81,9 +83,12 @@ pub fn folder(offer: &Offer, uri: &str, cursor: Option<&str>) -> Result<ListReso
     Ok(listing(page.items.iter().cloned(), page.next))
 }
 
-/// The file at `path`. `SKILL.md` finds the main file in whatever case it was saved.
-pub fn file<'s>(skill: &'s Skill, path: &str) -> Result<&'s File> {
+/// The file at `path`. `SKILL.md` finds the main file in whatever case it was saved, and is a use.
+pub fn file<'s>(server: &Server, skill: &'s Skill, path: &str) -> Result<&'s File> {
     let found = if path == MAIN_FILE { skill.files().main() } else { skill.files().get(path) };
+    if found.is_some() && found == skill.files().main() {
+        server.outcomes.note(skill.entry(), Outcome::Use);
+    }
     found.ok_or_else(|| {
         Error::new(Code::NotFound, format!("`{}` has no file `{path}`", skill.entry().name))
             .hint("skill_view with only the name lists its files")

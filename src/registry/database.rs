@@ -42,22 +42,28 @@ fn connect(path: &Path, synchronous: &str, schema: &str) -> Result<Connection> {
     if !path.exists() {
         fs::create_dir_all(path.parent().unwrap_or(path)).at(path)?;
     }
-    prepare(Connection::open(path)?, synchronous, schema)
+    let database = Connection::open(path)?;
+    database.busy_timeout(Duration::from_secs(120))?;
+    prepare(database, synchronous, schema)
 }
 
-fn prepare(database: Connection, synchronous: &str, schema: &str) -> Result<Connection> {
-    database.busy_timeout(Duration::from_secs(120))?;
+/// The format of a database, which is 0 until it has been prepared.
+pub fn version(database: &Connection) -> Result<u32> {
+    Ok(database.pragma_query_value(None, "user_version", |row| row.get(0))?)
+}
+
+/// Gives a new database its schema, and refuses one in another format.
+pub fn prepare(database: Connection, synchronous: &str, schema: &str) -> Result<Connection> {
     database.pragma_update(None, "synchronous", synchronous)?;
-    let version = || database.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
-    if version()? == 0 {
+    if version(&database)? == 0 {
         let creating = write(&database)?;
-        if version()? == 0 {
+        if version(&database)? == 0 {
             database.execute_batch(schema)?;
             database.pragma_update(None, "user_version", VERSION)?;
         }
         creating.commit()?;
     }
-    match version()? {
+    match version(&database)? {
         VERSION => Ok(database),
         other => Err(Error::new(Code::Format, format!("format {other} needs another release of Soul"))),
     }

@@ -4,6 +4,7 @@
 
 mod inventory;
 mod manager;
+mod outcome;
 mod search;
 mod view;
 
@@ -21,6 +22,7 @@ use crate::{Code, Error, Result};
 const TOOLS: &[Listed] = &[
     Listed::of::<search::SkillSearch>(),
     Listed::of::<view::SkillView>(),
+    Listed::of::<outcome::SkillOutcome>(),
     Listed::of::<inventory::SkillInventory>(),
     Listed::of::<manager::SkillManager>(),
 ];

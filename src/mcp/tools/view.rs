@@ -11,6 +11,7 @@ use super::{Server, Tool, reply};
 use crate::{
     Code, Error, Result,
     mcp::resources::{self, Address},
+    outcomes::Outcome,
     skill::{decode, limits},
 };
 
@@ -34,9 +35,10 @@ impl Tool for SkillView {
         let skill = server.offer.get(&self.name)?;
         let Some(path) = self.file.filter(|path| !path.is_empty()) else {
             let view = server.offer.shelf().view(&skill, self.arguments.as_deref().unwrap_or_default())?;
+            server.outcomes.note(skill.entry(), Outcome::Use);
             return Ok(reply(view.to_string(), json!(view)));
         };
-        let (file, uri) = (resources::file(&skill, &path)?, Address::uri(&self.name, &path));
+        let (file, uri) = (resources::file(server, &skill, &path)?, Address::uri(&self.name, &path));
         if file.bytes.len() as u64 > limits::MAIN_BYTES {
             return Err(Error::new(
                 Code::Limit,

@@ -1,0 +1,138 @@
+//! The SQLite file of records, tuned for many short processes that each write once.
+//!
+//! A write goes to the write-ahead log, with no fsync. It survives a crash of the process. A power cut
+//! can lose the latest writes, but does not damage the file.
+
+use std::{
+    collections::{HashMap, hash_map},
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use rusqlite::{Connection, config::DbConfig};
+
+use super::{Outcome, Record};
+use crate::{
+    At, Code, Error, Result,
+    registry::{
+        Entry,
+        database::{self, column, execute},
+    },
+    skill::Digest,
+};
+
+const FILE: &str = "outcomes.db";
+const LOG: &str = "outcomes.db-wal";
+const SCHEMA: &str = "
+    CREATE TABLE records (
+        name NOT NULL, digest NOT NULL, revision NOT NULL, since NOT NULL, record NOT NULL,
+        PRIMARY KEY (name, digest, revision, since));
+    CREATE TABLE counted (event NOT NULL UNIQUE);";
+const SELECT: &str = "SELECT record FROM records WHERE (name, digest, revision, since) = (?, ?, ?, ?)";
+const UPSERT: &str = "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET record = ?5";
+
+/// A process that finds nobody else there must read the whole log, so it is kept about this short.
+const LOG_BYTES: u64 = 512 << 10;
+/// How many events are remembered, so that one that is reported again is not counted again.
+const EVENTS: i64 = 10_000;
+
+/// What a record belongs to: a name, digest, revision and `since`.
+type Key<'e> = (&'e str, String, i64, String);
+
+fn key(entry: &Entry) -> Key<'_> {
+    let digest = entry.digest.map(|digest| digest.to_string()).unwrap_or_default();
+    let since = entry.since.map(|since| since.to_string()).unwrap_or_default();
+    (entry.name.as_str(), digest, entry.revision as i64, since)
+}
+
+#[derive(Debug)]
+pub struct Store {
+    database: Connection,
+    path: PathBuf,
+    inode: u64,
+}
+
+impl Store {
+    pub fn exists(folder: &Path) -> Result<bool> {
+        fs::exists(folder.join(FILE)).at(FILE)
+    }
+
+    /// Opens the store in `folder`, making it if there is none.
+    pub fn open(folder: &Path, patience: Duration) -> Result<Self> {
+        let path = folder.join(FILE);
+        fs::create_dir_all(folder).at(folder)?;
+        let database = Connection::open(&path)?;
+        database.busy_timeout(patience)?;
+        // Emptying the log costs fsyncs, so it is left to whoever finds it long.
+        let is_short = !fs::metadata(folder.join(LOG)).is_ok_and(|log| log.len() > LOG_BYTES);
+        database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
+        if database::version(&database)? == 0 {
+            // Of two connections that switch to the log at once, SQLite fails one without waiting.
+            let turn = fs::File::open(folder).at(folder)?;
+            turn.lock().at(folder)?;
+            database.pragma_update(None, "journal_mode", "WAL")?;
+        }
+        let database = database::prepare(database, "NORMAL", SCHEMA)?;
+        Ok(Self { database, inode: fs::metadata(&path).at(FILE)?.ino(), path })
+    }
+
+    /// False once somebody has moved the file away, which a server must not go on writing to.
+    pub fn is_in_place(&self) -> bool {
+        fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode)
+    }
+
+    pub fn wait_up_to(&self, patience: Duration) -> Result<()> {
+        Ok(self.database.busy_timeout(patience)?)
+    }
+
+    /// Folds `outcomes` in, unless they come of an `event` that has been counted.
+    pub fn add<'e>(
+        &self,
+        event: Option<&str>,
+        outcomes: impl IntoIterator<Item = (&'e Entry, Outcome, Timestamp)>,
+    ) -> Result<()> {
+        let writing = database::write(&self.database)?;
+        if !event.map_or(Ok(true), |event| self.claim(event))? {
+            return Ok(());
+        }
+        let mut records = HashMap::new();
+        for (entry, outcome, at) in outcomes {
+            let record = match records.entry(key(entry)) {
+                hash_map::Entry::Occupied(known) => known.into_mut(),
+                hash_map::Entry::Vacant(new) => new.insert(self.get(entry)?),
+            };
+            record.add(outcome, at);
+        }
+        for ((name, digest, revision, since), record) in records {
+            let record = serde_json::to_string(&record).expect("a record is plain data");
+            execute(&self.database, UPSERT, (name, digest, revision, since, record))?;
+        }
+        Ok(writing.commit()?)
+    }
+
+    /// The entries' records, as of one moment.
+    pub fn read(&self, entries: &[Entry]) -> Result<Vec<Record>> {
+        let _reading = self.database.unchecked_transaction()?;
+        entries.iter().map(|entry| self.get(entry)).collect()
+    }
+
+    fn get(&self, entry: &Entry) -> Result<Record> {
+        let stored = column::<String>(&self.database, SELECT, key(entry))?.pop();
+        stored.map_or(Ok(Record::default()), |text| serde_json::from_str(&text)).map_err(|error| {
+            Error::new(Code::Format, format!("the record of `{}` is damaged: {error}", entry.name))
+        })
+    }
+
+    /// Remembers `event`, and says whether it is new.
+    fn claim(&self, event: &str) -> Result<bool> {
+        let event = Digest::of(event.as_bytes());
+        if !execute(&self.database, "INSERT OR IGNORE INTO counted VALUES (?)", [event])? {
+            return Ok(false);
+        }
+        let forgotten = self.database.last_insert_rowid() - EVENTS;
+        execute(&self.database, "DELETE FROM counted WHERE rowid <= ?", [forgotten]).map(|_| true)
+    }
+}
