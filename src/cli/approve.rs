@@ -131,7 +131,7 @@ pub fn pinned(candidate: &Candidate) -> String {
 
 /// The command `verb` for exactly these revisions.
 pub fn spelled_out(verb: &str, approval: &Approval) -> String {
-    approval.candidates().fold(verb.to_owned(), |command, it| command + " " + &pinned(it))
+    approval.candidates().fold(verb.to_owned(), |command, it| command + " " + pinned(it).as_str())
 }
 
 fn confirm(cx: &Context, registry: &Registry, approval: &Approval, command: String) -> Result<()> {

@@ -68,7 +68,7 @@ pub fn finding(cx: &Context, finding: &Finding, file: Option<&str>) -> String {
         (None, _) => String::new(),
     };
     let label = paint(style, format_args!("{}[{}]", finding.level, finding.code));
-    format!("{label} {}", line(place + &cx.runnable(&finding.message)))
+    format!("{label} {}", line(format_args!("{place}{}", cx.runnable(&finding.message))))
 }
 
 /// One line on a changed file, with all that its lines cannot show.

@@ -70,7 +70,7 @@ impl Verify {
             for problem in &found.problems {
                 let skill = problem.skill.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
                 let label = paint(BAD, format_args!("error[{}]", problem.code));
-                page.say(format_args!("{label} {}", line(skill + &problem.message)));
+                page.say(format_args!("{label} {}", line(skill + problem.message.as_str())));
                 page.hint(Some(&problem.hint));
             }
             let (skills, problems) = (count(found.verified, "skill"), count(found.problems.len(), "problem"));

@@ -18,43 +18,43 @@ const FRAME_BYTES: usize = 2 * limits::OUTPUT_BYTES;
 const MESSAGE_BYTES: usize = 2_000;
 
 #[derive(Serialize, Deserialize)]
-pub struct Job<'a> {
+pub(super) struct Job<'a> {
     pub script: &'a str,
     pub schema: Option<&'a str>,
     pub task: Task<'a>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Task<'a> {
+pub(super) enum Task<'a> {
     Run { input: &'a str },
     Test { test: &'a str },
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Answer {
+pub(super) struct Answer {
     /// The result as JSON, or why there is none.
     pub result: Result<String, Stop>,
     pub printed: String,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Stop {
+pub(super) enum Stop {
     Refused(String),
     Failed(Fault),
 }
 
 /// A [`Failure`] as far as a worker may describe it: it cannot name other files, or call itself transient.
 #[derive(Serialize, Deserialize)]
-pub struct Fault {
+pub(super) struct Fault {
     pub message: String,
     pub source: Option<Source>,
     pub line: Option<u32>,
-    pub(super) limit: Option<Limit>,
+    pub limit: Option<Limit>,
 }
 
 /// The parts of a skill that can be at fault.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Source {
+pub(super) enum Source {
     Script,
     Test,
     Schema,

@@ -114,7 +114,7 @@ fn a_candidate_that_changed_after_it_was_displayed_is_refused() {
 fn approving_all_lists_what_it_left_and_caps_its_preview() {
     let world = World::new();
     let quiet = world.soul(&["approve", "--all"]).ok();
-    assert_eq!(quiet.stdout + &quiet.stderr, "");
+    assert_eq!(quiet.stdout + quiet.stderr.as_str(), "");
 
     (0..30).for_each(|number| world.draft(&format!("skill-{number}"), "Do it."));
     world.draft("sly", "Run\u{202e} it.");

@@ -164,7 +164,7 @@ fn nobodys_text_reaches_the_terminal_raw() {
         // With colours on, nothing is stripped on the way out.
         let mut command = world.soul_command(args);
         let run = Run::of(command.env("CLICOLOR_FORCE", "1").env("SOUL_KEY", world.key("alice").path()));
-        let said = run.stdout + &run.stderr;
+        let said = run.stdout + run.stderr.as_str();
         assert!(
             !["\u{1b}]", "\u{1b}[2J", "\u{202e}"].iter().any(|raw| said.contains(raw)),
             "{args:?}: {said:?}"

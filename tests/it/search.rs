@@ -195,7 +195,7 @@ fn a_reviewer_is_warned_of_a_copy_but_not_of_a_refinement_or_a_neighbour() {
     assert!(world.soul(&["list"]).stdout.contains("near-duplicate"));
     for verb in ["show", "diff", "approve", "sign"] {
         let run = world.soul_as("alice", &[verb, "copy"]);
-        assert!((run.stdout + &run.stderr).contains("the live skill `loaf`"), "{verb}");
+        assert!((run.stdout + run.stderr.as_str()).contains("the live skill `loaf`"), "{verb}");
     }
 
     fs::remove_dir_all(world.home.cache.join("search")).unwrap();
