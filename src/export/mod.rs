@@ -15,6 +15,7 @@ mod shadows;
 mod staging;
 mod target;
 mod tracked;
+mod writers;
 
 use std::{collections::BTreeSet, path::Path};
 

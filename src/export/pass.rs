@@ -19,6 +19,7 @@ use super::{
     manifest::{Found, Manifest, Record, Source},
     plan::{Item, Plan, Seen, Verdict},
     staging::{Staging, carry_junk},
+    writers::has_writer,
 };
 use crate::{
     At, Code, Error, Registry, Result, Shelf,
@@ -160,6 +161,13 @@ impl<'a> Pass<'a> {
         let (mut known, mut late) = (Vec::new(), Vec::new());
         for path in self.staging.outgoing()? {
             let entry = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            // More may come, as with `command > SKILL.md`. It stays out of the agent's sight until that ends.
+            if has_writer(&path) {
+                let busy =
+                    Error::new(Code::Busy, "it is still being written, and will be captured when that ends");
+                self.steps.insert(entry.clone(), Step::failed(&entry, &busy));
+                continue;
+            }
             let record = self.manifest.get(&entry)?.unwrap_or_default();
             let seen = Seen::at(&path, &record);
             let is_late = seen.digest().is_some_and(|it| {

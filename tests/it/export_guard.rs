@@ -177,3 +177,22 @@ fn a_write_in_a_folder_that_was_swapped_out_before_a_crash_is_recovered() {
     assert!(folder.path.join("deploy/node_modules/x").exists());
     assert!(!staging.exists());
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_write_that_outlasts_a_pass_is_captured_in_full() {
+    use std::io::Write;
+    let world = World::new();
+    world.publish("deploy", "One.");
+    let folder = Folder::connected(&world);
+    let mut file = fs::OpenOptions::new().append(true).open(folder.path.join("deploy/SKILL.md")).unwrap();
+    writeln!(file, "Two.").unwrap();
+    folder.sync();
+    assert_eq!(folder.body("deploy").unwrap(), "One.");
+
+    writeln!(file, "Three.").unwrap();
+    drop(file);
+    folder.sync();
+    assert_eq!(refinement(&world), playbook("deploy", "One.\nTwo.\nThree."));
+    assert_eq!(world.quarantined(), "");
+}
