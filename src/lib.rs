@@ -19,6 +19,7 @@ pub mod shelf;
 mod signer;
 pub mod skill;
 pub mod trust;
+pub mod upkeep;
 #[cfg(feature = "watch")]
 pub mod watch;
 

@@ -25,6 +25,7 @@ mod pause;
 mod prompt;
 mod reject;
 mod render;
+mod retire;
 mod reverse;
 mod review;
 mod sarif;
@@ -115,6 +116,10 @@ commands! {
         Sync(sync::Sync),
         Mcp(mcp::Mcp),
     }
+    "Upkeep" {
+        Retire(retire::Retire),
+        Restore(retire::Restore),
+    }
     "Team" {
         Approvers(approvers::Approvers),
         Policy(approvers::Policy),
@@ -129,7 +134,7 @@ impl Command {
         use Command::*;
         match self {
             Approve(_) | Review(_) | Reject(_) | Promote(_) | Revert(_) | Remove(_) | Disable(_)
-            | Enable(_) | Approvers(_) | Policy(_) | Trust(_) => sync::following(cx, || self.run(cx)),
+            | Enable(_) | Retire(_) | Restore(_) | Approvers(_) | Policy(_) | Trust(_) => sync::following(cx, || self.run(cx)),
             _ => self.run(cx),
         }
     }

@@ -7,7 +7,7 @@ use soul::{Result, export};
 use super::{
     Context,
     render::commas,
-    sync,
+    retire, sync,
     terminal::{self, line},
     watch,
 };
@@ -23,6 +23,7 @@ impl Status {
         let targets = export::targets(&registry)?;
         let shadows = export::shadows(&registry, &targets)?;
         status.attention.extend(shadows.iter().map(sync::shadowing));
+        status.attention.extend(retire::attention(&registry));
         status.attention.iter_mut().for_each(|matter| matter.hint = cx.runnable(&matter.hint));
         let watcher = soul::watch::running(&registry)?;
         let mut data = serde_json::json!(status);

@@ -5,7 +5,7 @@ use std::fs;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Registry;
+use super::{Registry, Retirement};
 use crate::{
     Result,
     git::Id,
@@ -107,6 +107,8 @@ pub enum Pause {
 pub struct Config {
     /// Where drafts are committed. Unset, it depends on whether the repository holds other work.
     pub drafts: Option<Drafts>,
+    /// When skills are retired.
+    pub retirement: Retirement,
 }
 
 /// Where drafts are committed.

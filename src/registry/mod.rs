@@ -26,6 +26,7 @@ mod queue;
 mod rebase;
 mod reconcile;
 mod reject;
+mod retirement;
 mod reverse;
 mod signed;
 mod standing;
@@ -55,6 +56,7 @@ pub use self::{
     init::{Founder, Initialised},
     layout::{Config, Drafts},
     reconcile::{Overdue, Reconciled},
+    retirement::Retirement,
     reverse::Reversal,
     status::{Attention, Status},
     survey::{Area, Scope, Spot},

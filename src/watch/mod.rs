@@ -3,7 +3,7 @@
 //!
 //! A `source` turns file events, or polling, into signals. The `schedule` turns signals into passes, and
 //! has no clock or disk of its own. The `session` runs them, and tells its caller in [`Notice`]s. The `guard`
-//! is the schedule of the agent folders.
+//! is the schedule of the agent folders, and the `retirer` that of auto mode.
 
 mod checkout;
 mod guard;
@@ -12,6 +12,7 @@ mod instance;
 mod kernel;
 mod notice;
 mod poll;
+mod retirer;
 mod schedule;
 mod session;
 mod source;
@@ -29,6 +30,7 @@ use crate::{
     At, Registry, Result,
     export::{self, Look},
     registry::{Overdue, Scope},
+    upkeep,
 };
 
 /// How the watcher learns of changes.
@@ -70,6 +72,10 @@ pub fn once(registry: &Registry) -> Result<Vec<Notice>> {
     let commits = promoted.into_iter().chain(reconciled.events).map(Notice::Committed);
     let mut notices: Vec<_> =
         commits.chain(reconciled.unrecorded.into_iter().map(Notice::unrecorded)).collect();
+    match upkeep::apply_unattended(registry, jiff::Timestamp::now()) {
+        Ok(events) => notices.extend(events.into_iter().map(Notice::Committed)),
+        Err(error) => notices.push(Notice::Failed(error)),
+    }
     for target in export::targets(registry)? {
         match export::sync(registry, &target, &Look::All, &[].into()) {
             Ok(synced) => notices.extend(Notice::of_sync(synced)),

@@ -17,6 +17,7 @@ use super::{
     instance::Instance,
     kernel::Kernel,
     poll::Poller,
+    retirer::Retirer,
     schedule::{Pass, SETTLE, Schedule},
     source::{Place, Places, Signal, Source, Timed},
 };
@@ -44,6 +45,7 @@ enum Job {
     /// Reading which agent folders there are, and whether any tier has changed.
     Refresh,
     Guard,
+    Retire,
     Tidy,
 }
 
@@ -59,9 +61,10 @@ pub struct Session {
     inbox: Vec<Timed>,
     schedule: Schedule,
     guard: Guard,
+    retirer: Retirer,
     /// The agent folders that the source covers.
     targets: Vec<PathBuf>,
-    /// When the jobs are due that neither the schedule, the guard nor the poller times.
+    /// When the jobs are due that no schedule of their own times.
     agenda: BTreeMap<Job, Instant>,
     checkout: Checkout,
     tracker: Option<Tracker>,
@@ -87,6 +90,7 @@ impl Session {
             inbox: Vec::new(),
             schedule: Schedule::new(Instant::now()),
             guard: Guard::default(),
+            retirer: Retirer::default(),
             targets: Vec::new(),
             agenda: BTreeMap::new(),
             checkout: Checkout::of(&registry)?,
@@ -143,11 +147,12 @@ impl Session {
     fn jobs(&self) -> impl Iterator<Item = (Job, Instant)> {
         let pass = self.source.as_ref().map(|_| (Job::Pass, self.schedule.due()));
         let guard = self.source.as_ref().and(self.guard.due()).map(|due| (Job::Guard, due));
+        let retire = self.source.as_ref().and(self.retirer.due()).map(|due| (Job::Retire, due));
         let poll = match &self.source {
             Some(Source::Poller(poller)) => Some((Job::Poll, poller.due)),
             _ => None,
         };
-        self.agenda.iter().map(|(job, due)| (*job, *due)).chain(pass).chain(guard).chain(poll)
+        self.agenda.iter().map(|(job, due)| (*job, *due)).chain(pass).chain(guard).chain(retire).chain(poll)
     }
 
     fn plan(&mut self, job: Job, due: Instant) {
@@ -161,6 +166,7 @@ impl Session {
             Job::Pass | Job::Promote => return self.pass(&registry),
             Job::Verify => {
                 self.plan(Job::Refresh, Instant::now());
+                self.retirer.look(Instant::now());
                 self.verify(&registry)?;
             }
             Job::Refresh => {
@@ -168,6 +174,10 @@ impl Session {
                 self.cover_targets();
             }
             Job::Guard => self.sync_targets(&registry),
+            Job::Retire => {
+                let events = self.retirer.pass(&registry)?;
+                self.notices.extend(events.into_iter().map(Notice::Committed));
+            }
             Job::Tidy => {
                 release_memory();
                 return self.packer.start(registry);
@@ -290,6 +300,7 @@ impl Session {
         if pass.is_full() {
             self.plan(Job::Verify, now);
             self.guard.scan_all(now);
+            self.retirer.reconsider(now);
         }
         match outcome {
             Ok(reconciled) => {

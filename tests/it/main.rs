@@ -22,6 +22,8 @@ mod never_served;
 mod never_stuck;
 mod policy;
 mod refinements;
+mod retirement;
+mod retirement_simulation;
 mod run;
 mod search;
 mod shelf;
