@@ -134,7 +134,9 @@ impl Command {
         use Command::*;
         match self {
             Approve(_) | Review(_) | Reject(_) | Promote(_) | Revert(_) | Remove(_) | Disable(_)
-            | Enable(_) | Retire(_) | Restore(_) | Approvers(_) | Policy(_) | Trust(_) => sync::following(cx, || self.run(cx)),
+            | Enable(_) | Retire(_) | Restore(_) | Approvers(_) | Policy(_) | Trust(_) => {
+                sync::following(cx, || self.run(cx))
+            }
             _ => self.run(cx),
         }
     }

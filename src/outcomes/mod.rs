@@ -68,6 +68,11 @@ impl Outcomes {
         self.with_store(PATIENCE, |store| store.read(entries))
     }
 
+    /// A number that changes whenever any record does. It opens nothing.
+    pub fn version(&self) -> u64 {
+        Store::stamp(&self.folder)
+    }
+
     fn with_store<T>(&self, patience: Duration, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
         let mut kept = self.store.lock().unwrap_or_else(PoisonError::into_inner);
         let attempt = || {

@@ -6,6 +6,7 @@
 use std::{
     collections::{HashMap, hash_map},
     fs,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::Duration,
@@ -58,6 +59,12 @@ pub struct Store {
 impl Store {
     pub fn exists(folder: &Path) -> Result<bool> {
         fs::exists(folder.join(FILE)).at(FILE)
+    }
+
+    /// A hash of the sizes and times of the store's files.
+    pub fn stamp(folder: &Path) -> u64 {
+        let stat = |name| fs::metadata(folder.join(name)).map(|it| (it.len(), it.modified().ok())).ok();
+        BuildHasherDefault::<DefaultHasher>::new().hash_one([FILE, LOG].map(stat))
     }
 
     /// Opens the store in `folder`, making it if there is none.

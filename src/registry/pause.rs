@@ -61,7 +61,8 @@ impl Registry {
 
     /// [`Registry::retire`] for the watcher: only where it may commit, and failing at once if git is busy.
     pub fn retire_unattended(&self, verdicts: &[(&Entry, String)]) -> Result<Vec<Event>> {
-        let work = |it: &mut Transaction| if it.drafts == Drafts::Branch { it.retire(verdicts) } else { Ok(()) };
+        let work =
+            |it: &mut Transaction| if it.drafts == Drafts::Branch { it.retire(verdicts) } else { Ok(()) };
         Ok(self.transact_once(work)?.1)
     }
 

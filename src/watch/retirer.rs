@@ -45,7 +45,7 @@ impl Retirer {
         }
         let started = Instant::now();
         self.due = Some(started + LOOK_EVERY);
-        let version = Some(Outcomes::new(registry.home()).version()?);
+        let version = Some(Outcomes::new(registry.home()).version());
         if version == self.judged {
             return Ok(Vec::new());
         }

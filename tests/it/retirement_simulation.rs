@@ -86,7 +86,8 @@ fn auto_mode_spares_good_skills_and_catches_bad_ones_as_the_manual_says() {
         }
         let retired = fates.each_ref().map(|it| format!("{:.2}%", it.percent_retired())).join(" | ");
         let median = bad.retired_after.get(LIVES as usize / 2).map_or("never".into(), u64::to_string);
-        table += &format!("| {rule:?} | {retired} | {median} | {:.1} |\n", bad.failures as f64 / LIVES as f64);
+        table +=
+            &format!("| {rule:?} | {retired} | {median} | {:.1} |\n", bad.failures as f64 / LIVES as f64);
     }
     assert!(include_str!("../../docs/retirement.md").contains(&table), "the manual should have:\n{table}");
 }
