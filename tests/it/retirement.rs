@@ -5,6 +5,7 @@ use std::iter::repeat_n;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use soul::{
+    Shelf,
     outcomes::{
         Outcome::{self, Failure, Success, Use},
         Outcomes, Record,
@@ -130,7 +131,7 @@ fn the_plan_changes_nothing_until_it_is_confirmed() {
     let shown = world.soul(&["retire"]).ok();
     assert!(shown.stdout.starts_with("deploy  failing  2 of 10 runs succeeded"), "{shown:?}");
     assert!(shown.stdout.contains("dormant") && shown.stdout.contains("  idle\n"), "{shown:?}");
-    assert!(shown.stderr.contains("`soul retire --yes`"));
+    assert!(shown.stderr.contains("soul retire --yes`"));
     assert!(world.soul(&["status"]).ok().stdout.contains("1 skill could be retired"));
     let plan = world.soul(&["retire", "--json"]).ok().json();
     let fields = ["name", "reason", "runs", "successes"].map(|field| &plan[0][field]);
@@ -151,7 +152,7 @@ fn a_retired_skill_is_listed_and_refused_until_it_is_restored() {
     let line = active.lines().find(|line| line.starts_with("deploy")).unwrap();
     assert!(line.contains("retired") && line.contains("failing: 2 of 10 runs succeeded"), "{line}");
     for command in ["view", "enable"] {
-        assert!(world.soul(&[command, "deploy"]).exits(1).stderr.contains("`soul restore deploy`"));
+        assert!(world.soul(&[command, "deploy"]).exits(1).stderr.contains("soul restore deploy`"));
     }
 
     assert_eq!(world.soul(&["restore", "deploy", "deploy"]).ok().stdout, "restored deploy\n");
@@ -167,6 +168,26 @@ fn a_retired_skill_is_listed_and_refused_until_it_is_restored() {
 }
 
 #[test]
+fn other_tiers_are_not_planned_but_can_be_restored() {
+    let project = World::new();
+    let mut user = project.neighbour("first");
+    user.root = project.home.user_registry().unwrap();
+    std::fs::create_dir_all(&user.root).unwrap();
+    user.init();
+    user.publish("deploy", "Ship it.");
+    [&project, &user].into_iter().for_each(|world| configure(world, "{grace_days: 0}"));
+    let everyone = Shelf::new(Some(&project.registry()), &project.home).unwrap().entries().unwrap();
+    let failures = everyone.iter().flat_map(|entry| repeat_n((entry, Failure, Timestamp::now()), 10));
+    Outcomes::new(&project.home).record_all(failures).unwrap();
+
+    assert_eq!(project.soul(&["retire", "--yes", "--json"]).ok().json(), json!([]));
+    assert_eq!(project.soul(&["-g", "retire", "--yes", "--json"]).ok().json().as_array().unwrap().len(), 1);
+    project.soul(&["view", "deploy"]).exits(1);
+    project.soul(&["restore", "deploy"]).ok();
+    project.soul(&["view", "deploy"]).ok();
+}
+
+#[test]
 fn every_way_back_has_a_clean_record() {
     let world = retired();
     world.refine("deploy", "Test, then ship.");
@@ -174,7 +195,7 @@ fn every_way_back_has_a_clean_record() {
 
     let world = retired();
     world.soul(&["disable", "deploy"]).ok();
-    assert!(world.soul(&["restore", "deploy"]).exits(1).stderr.contains("`soul enable deploy`"));
+    assert!(world.soul(&["restore", "deploy"]).exits(1).stderr.contains("soul enable deploy`"));
     world.soul(&["enable", "deploy"]).ok();
     assert_eq!((world.live("deploy").unwrap(), runs(&world, "deploy")), ("Ship it.".into(), 0));
 }
