@@ -12,6 +12,7 @@ mod home;
 pub mod mcp;
 pub mod outcomes;
 pub mod registry;
+pub mod runner;
 pub mod sandbox;
 #[cfg(feature = "search")]
 pub mod search;

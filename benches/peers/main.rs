@@ -15,6 +15,7 @@ mod mcp;
 mod mcp_client;
 mod ranking;
 mod registry;
+mod scripts;
 
 use bench::Bench;
 
@@ -25,6 +26,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("catalog", catalog::run),
     ("export", export::run),
     ("mcp", mcp::run),
+    ("scripts", scripts::run),
     ("ranking", ranking::run),
 ];
 

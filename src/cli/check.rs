@@ -7,7 +7,7 @@ use std::{
 
 use soul::{
     At, Result,
-    registry::Candidate,
+    registry::{Candidate, Gate},
     skill::{self, Finding, MAIN_FILE, State},
 };
 
@@ -61,7 +61,8 @@ impl Check {
         let path = self.path.as_deref().unwrap_or(Path::new("."));
         let root = path.canonicalize().at(path)?;
         let candidate = |(path, report): (PathBuf, _)| Candidate::new(skill::stem(&path), path, report);
-        let skills = skill::check(&root)?.into_iter().map(candidate).collect();
+        let mut skills: Vec<_> = skill::check(&root)?.into_iter().map(candidate).collect();
+        Gate::new(&cx.home).judge(&mut skills)?;
         Ok((root, skills))
     }
 }

@@ -56,7 +56,15 @@ impl Refine {
 
 fn report(cx: &Context, candidate: &Candidate) -> Result<()> {
     cx.output(candidate, |page| render::candidate(cx, page, candidate))?;
-    cx.advise("it is not live until a person approves it, with `soul review`");
+    cx.advise(&match &candidate.test {
+        Some(test) if !test.passed => {
+            format!(
+                "it is kept, but blocked until its test passes; correct it with `soul refine {}`",
+                candidate.word()
+            )
+        }
+        _ => "it is not live until a person approves it, with `soul review`".into(),
+    });
     Ok(())
 }
 
@@ -90,12 +98,12 @@ impl Input {
 }
 
 /// None if there is more, which may never end.
-fn read_up_to(limit: u64, source: impl Read) -> io::Result<Option<Vec<u8>>> {
+pub fn read_up_to(limit: u64, source: impl Read) -> io::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     let size = source.take(limit + 1).read_to_end(&mut bytes)?;
     Ok((size as u64 <= limit).then_some(bytes))
 }
 
-fn too_large(what: &str, limit: u64) -> Error {
+pub fn too_large(what: &str, limit: u64) -> Error {
     Error::new(Code::Limit, format!("{what} may hold {} MiB, and this is more", limit >> 20))
 }

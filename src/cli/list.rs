@@ -72,7 +72,7 @@ impl Active {
 fn row(entry: &Entry) -> [(anstyle::Style, Cow<'_, str>); 5] {
     let style = match entry.state {
         Availability::Live => GOOD,
-        Availability::Unverified => BAD,
+        Availability::Unverified | Availability::Flagged => BAD,
         _ => WARN,
     };
     let about = match &entry.reason {

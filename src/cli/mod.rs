@@ -29,6 +29,7 @@ mod retire;
 mod reverse;
 mod review;
 mod sarif;
+mod script;
 mod search;
 mod show;
 mod status;
@@ -85,6 +86,7 @@ commands! {
         New(new::New),
         Add(add::Add),
         Check(check::Check),
+        Test(script::Test),
         Draft(draft::Draft),
         Refine(draft::Refine),
     }
@@ -92,6 +94,7 @@ commands! {
         List(list::List),
         Show(show::Show),
         Diff(show::Diff),
+        Try(script::Try),
         Review(review::Review),
         Approve(approve::Approve),
         Reject(reject::Reject),
@@ -104,6 +107,7 @@ commands! {
         Prompt(prompt::Prompt),
         Search(search::Search),
         View(view::View),
+        Run(script::Run),
         Log(log::Log),
         Revert(reverse::Revert),
         Disable(pause::Disable),

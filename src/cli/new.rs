@@ -1,6 +1,9 @@
 //! `soul new`: a candidate from the template.
 
-use soul::{Result, skill::MAIN_FILE};
+use soul::{
+    Result,
+    skill::{MAIN_FILE, SCRIPT_FILE},
+};
 
 use super::{Context, terminal::line};
 
@@ -15,13 +18,22 @@ pub struct New {
     /// What it does, and when an agent should use it
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
+    /// Start a Rhai script with a test, rather than a playbook
+    #[arg(long)]
+    script: bool,
 }
 
 impl New {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let candidate = cx.registry()?.create(&self.name, self.description.as_deref())?;
-        cx.output(&candidate, |page| page.say(line(candidate.path.join(MAIN_FILE).display())))?;
-        cx.advise(&format!("edit that file, then run `soul approve {}`", candidate.word()));
+        let (registry, description) = (cx.registry()?, self.description.as_deref());
+        let (candidate, file, what) = match self.script {
+            true => {
+                (registry.create_script(&self.name, description)?, SCRIPT_FILE, "the files in that folder")
+            }
+            false => (registry.create(&self.name, description)?, MAIN_FILE, "that file"),
+        };
+        cx.output(&candidate, |page| page.say(line(candidate.path.join(file).display())))?;
+        cx.advise(&format!("edit {what}, then run `soul approve {}`", candidate.word()));
         Ok(())
     }
 }

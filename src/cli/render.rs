@@ -6,7 +6,7 @@ use anstyle::Style;
 use serde_json::json;
 use soul::{
     Result,
-    registry::{Action, Candidate, Event},
+    registry::{Action, Candidate, Event, Trial},
     skill::{
         Finding, Level, State,
         diff::{Change, FileDiff, Line, Side},
@@ -56,6 +56,10 @@ pub fn candidate(cx: &Context, page: &mut Page, it: &Candidate) {
     page.field("waits for", commas(&it.may_sign));
     page.field("path", it.path.display());
     page.field("digest", it.digest);
+    page.field("test", it.test.as_ref().map_or("", |test| if test.passed { "passed" } else { "failed" }));
+    for Trial { input, ok, result } in &it.trials {
+        page.field("trial", format_args!("{input:?} {} {result:?}", if *ok { "gave" } else { "failed:" }));
+    }
     it.findings.iter().for_each(|it| page.say(finding(cx, it, it.file.as_deref())));
 }
 

@@ -41,11 +41,7 @@ impl View {
         }
         let view = shelf.view(&skill, &self.arguments.join(" "))?;
         Outcomes::new(&cx.home).note(skill.entry(), Outcome::Use);
-        match view.to_string() {
-            _ if cx.globals.json => terminal::print_json(&view),
-            text if terminal::prints_to_terminal() => terminal::print_bytes(visible(&text).as_bytes()),
-            text => terminal::print_bytes(text.as_bytes()),
-        }
+        if cx.globals.json { terminal::print_json(&view) } else { terminal::print_text(&view.to_string()) }
     }
 }
 

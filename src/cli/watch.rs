@@ -117,6 +117,12 @@ pub fn sentence(cx: &Context, notice: &Notice) -> String {
             let why = finding.as_ref().map(|it| format!(": {}", line(&it.message))).unwrap_or_default();
             format!("{} {} stays out of git{why}", paint(WARN, "unrecorded:"), line(id))
         }
+        Notice::Tested { id, failure, .. } => match failure {
+            None => format!("{} passes its test", line(id)),
+            Some(failure) => {
+                format!("{} {} fails its test: {}", paint(BAD, "blocked:"), line(id), line(failure))
+            }
+        },
         Notice::Busy(error) => trouble(paint(WARN, "busy:"), error),
         Notice::Polling(error) => trouble(paint(WARN, "polling:"), error),
         Notice::Failed(error) => trouble(paint(BAD, "error:"), error),

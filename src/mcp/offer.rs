@@ -7,6 +7,7 @@ use tokio::sync::watch;
 use crate::{
     Code, Error, Result, Shelf,
     registry::{Entry, Skill},
+    runner::{Run, Runner},
     shelf::Toolsets,
     skill::Name,
 };
@@ -15,6 +16,7 @@ use crate::{
 pub struct Offer {
     shelf: Shelf,
     toolsets: Toolsets,
+    runner: Runner,
     /// The shelf's version when anyone last looked.
     seen: watch::Sender<Option<u64>>,
     entries: Memo<u64, Vec<Entry>>,
@@ -24,7 +26,8 @@ pub struct Offer {
 impl Offer {
     pub fn new(shelf: Shelf, toolsets: Toolsets) -> Self {
         let (seen, entries, last_skill) = (watch::Sender::new(None), Memo::empty(), Memo::empty());
-        Self { shelf, toolsets, seen, entries, last_skill }
+        let runner = Runner::new(shelf.clone(), Some(toolsets.clone()));
+        Self { shelf, toolsets, runner, seen, entries, last_skill }
     }
 
     pub fn shelf(&self) -> &Shelf {
@@ -54,16 +57,25 @@ impl Offer {
 
     /// The offered skill of this name.
     pub fn get(&self, name: &str) -> Result<Skill> {
-        if name.len() > Name::MAX_LEN {
-            return Err(Error::new(Code::NotFound, "no skill has so long a name"));
-        }
-        self.shelf.get_offered(name, &self.toolsets).map_err(without_reason)
+        self.shelf.get_offered(plausible(name)?, &self.toolsets).map_err(without_reason)
+    }
+
+    /// Runs the offered script of this name.
+    pub fn run(&self, name: &str, input: &str) -> Result<Run> {
+        self.runner.run(plausible(name)?, input).map_err(without_reason)
     }
 
     /// [`Offer::get`], for a host that fetches a skill file by file: it is read and hashed only once.
     pub fn get_again(&self, name: &str) -> Result<Arc<Skill>> {
         self.last_skill.get((self.look()?, name.into()), || self.get(name))
     }
+}
+
+fn plausible(name: &str) -> Result<&str> {
+    if name.len() > Name::MAX_LEN {
+        return Err(Error::new(Code::NotFound, "no skill has so long a name"));
+    }
+    Ok(name)
 }
 
 /// The reason why a skill is offline is unsigned text, which anyone who can commit could aim at an agent.

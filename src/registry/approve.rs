@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Action, Area, Candidate, Event, Registry, Scope, promote::Promotion, queue, signed::Signed};
+use super::{
+    Action, Area, Candidate, Event, Registry, Scope, gate::Testing, promote::Promotion, queue, signed::Signed,
+};
 use crate::{
     Code, Error, Result, Signer,
-    skill::{Level, Name},
+    skill::{Digest, Kind, Level, Name},
     trust::{Block, Change, Policy},
 };
 
@@ -20,6 +22,8 @@ const SHORTEST_DIGEST: usize = 8;
 pub struct Approval {
     candidates: BTreeMap<Name, Candidate>,
     left: Vec<Left>,
+    /// The scripts whose tests were run while planning this.
+    tested: BTreeSet<Digest>,
 }
 
 /// A candidate that `--all` did not take.
@@ -69,9 +73,9 @@ impl Registry {
             })
             .unzip();
         let (shown, mut approval) = (self.shown()?, Approval::default());
-        for (candidate, digest) in
-            queue::resolve(&self.checked_out_with_trailers()?, &ids)?.into_iter().zip(digests)
-        {
+        let mut chosen = queue::resolve(&self.checked_out_with_trailers()?, &ids)?;
+        approval.tested.extend(self.gate().apply(&mut chosen, Testing::Afresh)?.into_keys());
+        for (candidate, digest) in chosen.into_iter().zip(digests) {
             match digest {
                 Some(digest) if !candidate.digest.to_string().starts_with(&digest) => {
                     return Err(candidate.superseded());
@@ -88,7 +92,9 @@ impl Registry {
     pub fn plan_approval_of_all(&self, allow: &[String], as_shown: bool) -> Result<Approval> {
         let (shown, mut approval) = (self.shown()?, Approval::default());
         let mut by_name = BTreeMap::<Name, Vec<Candidate>>::new();
-        for candidate in self.candidates()? {
+        let mut queue = self.untested_candidates()?;
+        approval.tested.extend(self.gate().apply(&mut queue, Testing::Afresh)?.into_keys());
+        for candidate in queue {
             let unchanged = if as_shown { shown.check(self, &candidate) } else { Ok(()) };
             match unchanged.and_then(|()| ensure_approvable(&candidate, allow)) {
                 Ok(()) => by_name.entry(candidate.name.clone()).or_default().push(candidate),
@@ -175,6 +181,12 @@ impl Registry {
         approval: &'a Approval,
         signer: &Signer,
     ) -> Result<(Block, Vec<(&'a Candidate, Change)>)> {
+        // A candidate that was added by hand, as in a review, may have only a remembered result.
+        let is_due = |it: &&Candidate| it.kind == Kind::Script && !approval.tested.contains(&it.digest);
+        let mut due: Vec<_> = approval.candidates().filter(is_due).cloned().collect();
+        self.gate().apply(&mut due, Testing::Afresh)?;
+        due.iter().try_for_each(|script| ensure_approvable(script, &script.holds()))?;
+
         let signed = self.checked_out_with_trailers()?;
         let person = approver(signed.chain()?.current(), signer)?;
         let mut batch = Vec::new();

@@ -130,7 +130,7 @@ impl Registry {
             let candidate = work(transaction, &survey)?;
             transaction.commit_to(transaction.drafts, "").map(|()| candidate)
         })?;
-        Ok(candidate)
+        self.judged(candidate)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Area, Spot, probe::Glance, signed::Signed, standing::Standing};
+use super::{Area, Spot, TestResult, Trial, probe::Glance, signed::Signed, standing::Standing};
 use crate::{
     Code, Error, Result,
     git::Node,
@@ -38,6 +38,10 @@ pub struct Candidate {
     pub state: State,
     /// What a reviewer should know, worst first.
     pub findings: Vec<Finding>,
+    /// How a script's test went on this machine.
+    pub test: Option<TestResult>,
+    /// The runs of exactly this revision that were tried here, oldest first.
+    pub trials: Vec<Trial>,
     /// Whether the revision that it started from is no longer the live one.
     pub stale: bool,
     /// Who has signed exactly this.
@@ -90,6 +94,8 @@ impl Candidate {
             allowed_tools: meta.allowed_tools,
             state: State::of(&findings),
             findings,
+            test: None,
+            trials: Vec::new(),
             stale: false,
             signed_by: Vec::new(),
             may_sign: Vec::new(),
@@ -147,8 +153,12 @@ impl Candidate {
     }
 
     pub(super) fn add(&mut self, level: Level, code: &str, message: String) {
-        let place = self.findings.partition_point(|finding| finding.level >= level);
-        self.findings.insert(place, Finding::new(level, code, message));
+        self.insert(Finding::new(level, code, message));
+    }
+
+    pub(super) fn insert(&mut self, finding: Finding) {
+        let place = self.findings.partition_point(|other| other.level >= finding.level);
+        self.findings.insert(place, finding);
         self.state = State::of(&self.findings);
     }
 

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     fmt,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     path::{Path, PathBuf},
 };
 
@@ -11,7 +12,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{
-    Registry,
+    Evidence, Registry,
     layout::Pause,
     signed::Signed,
     standing::{Standing, read_signed},
@@ -44,6 +45,14 @@ pub struct Catalog {
     root: PathBuf,
     home: Home,
     tier: Tier,
+    /// Off only for fetching a flagged script in order to test it again.
+    heeds_flags: bool,
+}
+
+/// What keeps skills from agents on this machine alone, with the reasons.
+struct Withheld {
+    disabled: BTreeMap<Name, String>,
+    flagged: BTreeMap<Digest, String>,
 }
 
 /// Where a skill comes from. A higher tier's skill shadows a lower one's of the same name.
@@ -78,6 +87,8 @@ pub enum Availability {
     Disabled,
     /// Its record has paused it.
     Retired,
+    /// It is a script whose test fails on this machine.
+    Flagged,
     /// Its approval does not hold.
     Unverified,
     /// A higher tier has a skill of its name.
@@ -174,6 +185,11 @@ impl Skill {
         &self.entry
     }
 
+    /// The digest that was signed.
+    pub fn digest(&self) -> Digest {
+        self.entry.digest.expect("a live skill has a digest")
+    }
+
     /// Its frontmatter, as Soul reads it.
     pub fn meta(&self) -> &Meta {
         &self.meta
@@ -193,6 +209,7 @@ impl Registry {
             root: self.root.clone(),
             home: self.home.clone(),
             tier: if is_users { Tier::User } else { Tier::Project },
+            heeds_flags: true,
         })
     }
 }
@@ -225,12 +242,22 @@ impl Catalog {
     }
 
     pub(super) fn entries_of(&self, served: &Signed) -> Result<Vec<Entry>> {
-        let disabled = served.pins.disabled()?;
-        let entry = |standing: Standing| {
-            let disabled_here = disabled.get(&standing.name);
-            self.entry(served, standing, disabled_here)
-        };
-        Ok(served.standings()?.into_iter().map(entry).collect())
+        let withheld = self.withheld(served)?;
+        Ok(served.standings()?.into_iter().map(|standing| self.entry(served, standing, &withheld)).collect())
+    }
+
+    fn withheld(&self, served: &Signed) -> Result<Withheld> {
+        let flagged = if self.heeds_flags { Evidence::flags(&self.home) } else { BTreeMap::new() };
+        Ok(Withheld { disabled: served.pins.disabled()?, flagged })
+    }
+
+    pub(crate) fn ignore_flags(&mut self) {
+        self.heeds_flags = false;
+    }
+
+    /// The registry's files that any change to an entry must touch. None if there is no telling.
+    pub(crate) fn deciding_files(&self) -> Option<Vec<PathBuf>> {
+        self.registry().ok()?.deciding_files()
     }
 
     /// The tier that this registry is to its user.
@@ -240,21 +267,26 @@ impl Catalog {
 
     /// A number that changes whenever any entry does. Its cost does not grow with the catalog.
     pub fn version(&self) -> Result<u64> {
-        self.registry()?.served()?.version()
+        self.version_of(&self.registry()?.served()?)
+    }
+
+    pub(super) fn version_of(&self, served: &Signed) -> Result<u64> {
+        let parts = (served.version()?, Evidence::flags(&self.home));
+        Ok(BuildHasherDefault::<DefaultHasher>::new().hash_one(parts))
     }
 
     /// The signed bytes of a live skill. For any other, the error says why not and what to do.
     pub fn get(&self, name: &str) -> Result<Skill> {
         let registry = self.registry()?;
         let served = registry.served()?;
-        self.admit(&served, served.require(name)?, &served.pins.disabled()?)?.read(served.objects())
+        self.admit(&served, served.require(name)?, &self.withheld(&served)?)?.read(served.objects())
     }
 
     /// [`Catalog::get`], with None for a name that this registry does not have.
     pub(crate) fn find(&self, name: &str) -> Result<Option<Skill>> {
         let registry = self.registry()?;
         let served = registry.served()?;
-        let read = |standing| self.admit(&served, standing, &served.pins.disabled()?)?.read(served.objects());
+        let read = |standing| self.admit(&served, standing, &self.withheld(&served)?)?.read(served.objects());
         served.standing(name)?.map(read).transpose()
     }
 
@@ -266,8 +298,8 @@ impl Catalog {
     ) -> Result<Vec<T>> {
         let registry = self.registry()?;
         let served = registry.served()?;
-        let (disabled, objects) = (served.pins.disabled()?, served.objects());
-        let admit = |entry: &&Entry| self.admit(&served, served.require(&entry.name)?, &disabled);
+        let (withheld, objects) = (self.withheld(&served)?, served.objects());
+        let admit = |entry: &&Entry| self.admit(&served, served.require(&entry.name)?, &withheld);
         let admitted: Vec<_> = served.reading(|| entries.iter().map(admit).collect())?;
         Ok(entries
             .par_iter()
@@ -276,14 +308,9 @@ impl Catalog {
             .collect())
     }
 
-    fn admit(
-        &self,
-        served: &Signed,
-        standing: Standing,
-        disabled: &BTreeMap<Name, String>,
-    ) -> Result<Admitted> {
+    fn admit(&self, served: &Signed, standing: Standing, withheld: &Withheld) -> Result<Admitted> {
         let name = &standing.name;
-        let entry = self.entry(served, standing.clone(), disabled.get(name));
+        let entry = self.entry(served, standing.clone(), withheld);
         let refuse = |code, hint: String| {
             let reason = entry.reason.as_deref().map(|reason| format!(": {reason}")).unwrap_or_default();
             Err(Error::new(code, format!("`{name}` is {}{reason}", entry.state)).hint(hint))
@@ -298,15 +325,18 @@ impl Catalog {
             (Availability::Retired, _) => {
                 refuse(Code::Inactive, format!("`soul restore {name}` brings it back"))
             }
+            (Availability::Flagged, _) => {
+                refuse(Code::Inactive, format!("it is back once `soul test {name}` passes"))
+            }
             _ if !served.trusted => Err(untrusted(served.id)),
             _ => refuse(Code::Unverified, standing.remedy()),
         }
     }
 
-    fn entry(&self, served: &Signed, standing: Standing, disabled_here: Option<&String>) -> Entry {
+    fn entry(&self, served: &Signed, standing: Standing, withheld: &Withheld) -> Entry {
         let Standing { name, revision, digest, trouble, meta, provenance, origin, since, inactive, .. } =
             standing;
-        let (state, reason) = match (trouble, inactive, disabled_here) {
+        let (state, reason) = match (trouble, inactive, withheld.disabled.get(&name)) {
             _ if !served.served => {
                 (Availability::Unverified, "this machine does not trust this registry".into())
             }
@@ -315,7 +345,10 @@ impl Catalog {
             (_, Some(it), _) => (Availability::Disabled, it.reason),
             (.., Some(reason)) if reason.is_empty() => (Availability::Disabled, "on this machine".into()),
             (.., Some(reason)) => (Availability::Disabled, format!("{reason} (on this machine)")),
-            (None, None, None) => (Availability::Live, String::new()),
+            (None, None, None) => match digest.and_then(|digest| withheld.flagged.get(&digest)) {
+                Some(reason) => (Availability::Flagged, reason.clone()),
+                None => (Availability::Live, String::new()),
+            },
         };
         let Meta { kind, description, when_to_use, requires_toolsets, .. } =
             if state == Availability::Unverified { Meta::default() } else { meta };

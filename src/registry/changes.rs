@@ -42,7 +42,7 @@ impl Tracker {
     pub fn poll(&mut self) -> Result<Vec<Update>> {
         let registry = self.catalog.registry()?;
         let served = registry.served()?;
-        let version = Some(served.version()?);
+        let version = Some(self.catalog.version_of(&served)?);
         if version == self.version {
             return Ok(Vec::new());
         }

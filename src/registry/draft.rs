@@ -68,6 +68,25 @@ impl Arrival {
 impl Registry {
     /// Starts a playbook from the template.
     pub fn create(&self, name: &str, description: Option<&str>) -> Result<Candidate> {
+        self.start_from(name, description, include_str!("templates/playbook.md"), &[])
+    }
+
+    /// Starts a script, with a test that passes, from the template.
+    pub fn create_script(&self, name: &str, description: Option<&str>) -> Result<Candidate> {
+        let scripts = [
+            File::new(skill::SCRIPT_FILE, include_str!("templates/skill.rhai")),
+            File::new(crate::sandbox::TEST_FILE, include_str!("templates/test.rhai")),
+        ];
+        self.start_from(name, description, include_str!("templates/script.md"), &scripts)
+    }
+
+    fn start_from(
+        &self,
+        name: &str,
+        description: Option<&str>,
+        body: &str,
+        others: &[File],
+    ) -> Result<Candidate> {
         let name = Name::slug(name).ok_or_else(|| {
             Error::new(Code::Usage, format!("`{name}` has no letter or digit to make a name of"))
         })?;
@@ -77,7 +96,7 @@ impl Registry {
             ("description".into(), description.into()),
         ]);
         let frontmatter = serde_yaml::to_string(&frontmatter).expect("text is plain data");
-        let text = format!("---\n{frontmatter}---\n\n# {name}\n\n{}", include_str!("template.md"));
+        let text = format!("---\n{frontmatter}---\n\n# {name}\n\n{body}");
         let notes = Notes { provenance: Some(Provenance::Owner), ..Notes::default() };
 
         let (mut added, _) = self.transact(|transaction| {
@@ -94,12 +113,12 @@ impl Registry {
                 );
                 return Err(Error::new(Code::Exists, format!("`{name}` is live")).hint(hint));
             }
-            let files = [File::new(MAIN_FILE, text.as_str())].into_iter().collect();
+            let files = others.iter().cloned().chain([File::new(MAIN_FILE, text.as_str())]).collect();
             let added =
                 transaction.enqueue(&survey, &[Arrival::new(&self.repo.objects, files, &notes, &name)?])?;
             transaction.commit("").map(|()| added)
         })?;
-        Ok(added.remove(0))
+        self.judged(added.remove(0))
     }
 
     /// Copies every skill at or under `source` into the queue. `progress` hears how many of how many are read.
@@ -158,6 +177,7 @@ impl Registry {
             let added = transaction.enqueue(&survey, fresh)?;
             transaction.commit("").map(|()| Added { added, skipped })
         })?;
+        self.gate().judge(&mut outcome.added)?;
         outcome.skipped.append(&mut unread);
         Ok(outcome)
     }

@@ -14,6 +14,8 @@ mod changes;
 pub(crate) mod database;
 mod draft;
 mod event;
+mod evidence;
+mod gate;
 mod govern;
 mod history;
 mod init;
@@ -51,6 +53,8 @@ pub use self::{
     changes::{Changes, Tracker, Update},
     draft::{Added, Skipped},
     event::{Action, Event},
+    evidence::{TestResult, Trial},
+    gate::Gate,
     govern::{Amendment, PolicyPlan, Strike},
     history::{LogEntry, Revision},
     init::{Founder, Initialised},
@@ -62,6 +66,7 @@ pub use self::{
     survey::{Area, Scope, Spot},
     verify::{Problem, Verification},
 };
+pub(crate) use self::{evidence::Evidence, probe::RACY};
 use crate::{
     At, Code, Error, Home, Result,
     git::{Id, Quarantine, Repo},

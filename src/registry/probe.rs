@@ -20,7 +20,7 @@ use crate::{
 
 const SCHEMA: &str = "CREATE TABLE probes (key PRIMARY KEY, stamp, value);";
 /// A file this young could change again with no change in its time stamp, on the coarsest file systems.
-const RACY: Duration = Duration::from_secs(2);
+pub const RACY: Duration = Duration::from_secs(2);
 /// How many skills are read at once, which bounds memory.
 const CHUNK: usize = 1024;
 

@@ -20,12 +20,17 @@ const SCHEMA: &str = "CREATE TABLE shown (id PRIMARY KEY, name NOT NULL, digest 
 impl Registry {
     /// Every candidate by id, including edits under `skills/` that no watcher has recorded yet.
     pub fn candidates(&self) -> Result<Vec<Candidate>> {
+        let mut candidates = self.untested_candidates()?;
+        self.gate().judge(&mut candidates).map(|()| candidates)
+    }
+
+    pub(super) fn untested_candidates(&self) -> Result<Vec<Candidate>> {
         Ok(Survey::take(&self.checked_out_with_trailers()?, &Scope::all())?.found.into_values().collect())
     }
 
     /// The candidate with this id, or else the only one with this name.
     pub fn candidate(&self, id: &str) -> Result<Candidate> {
-        Ok(resolve(&self.checked_out_with_trailers()?, &[id])?.remove(0))
+        self.judged(resolve(&self.checked_out_with_trailers()?, &[id])?.remove(0))
     }
 
     /// The signed files that a candidate would replace. There are none for a new skill.

@@ -5,14 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use super::{
-    Action, Area, Candidate, Drafts, Event, Registry, Scope, Spot, layout,
+    Action, Area, Candidate, Drafts, Event, Registry, Scope, Spot,
+    gate::Testing,
+    layout,
     survey::{Survey, skill_entries},
     transaction::Transaction,
 };
 use crate::{
     Code, Result,
     git::{Node, Objects},
-    skill::{File, Files, NOTES_FILE, Name, Notes},
+    skill::{File, Files, Kind, NOTES_FILE, Name, Notes},
 };
 
 /// Which deleted folders and undone edits have stayed so for long enough to be committed.
@@ -35,12 +37,14 @@ pub struct Reconciled {
     pub undone: Vec<Spot>,
     /// Candidates that stay out of git, for a secret or because they could not be read in full.
     pub unrecorded: Vec<Candidate>,
+    /// The scripts that were just drafted or tested, with their results.
+    pub tested: Vec<Candidate>,
 }
 
 impl Registry {
     /// Records what changed on disk within `scope`. While git is at work it fails at once, as `Busy`.
     pub fn reconcile(&self, scope: &Scope, overdue: &Overdue) -> Result<Reconciled> {
-        let (left, events) = self.transact_once(|transaction| {
+        let (mut left, events) = self.transact_once(|transaction| {
             let survey = Survey::take(transaction.signed, scope)?;
             let settled =
                 |it: &&Candidate| !scope.except.contains(&Spot::new(Area::Candidates, &it.place.entry));
@@ -59,9 +63,21 @@ impl Registry {
             }
             transaction.commit_to(transaction.drafts, "the edit was undone")?;
 
+            let is_script =
+                |it: &&Candidate| it.kind == Kind::Script && !survey.undone.contains(&it.place.entry);
+            let tested = survey.found.values().filter(settled).filter(is_script).cloned().collect();
             let unrecorded = survey.found.into_values().filter(|it| !it.is_recordable()).collect();
-            Ok(Reconciled { events: Vec::new(), gone, undone, unrecorded })
+            Ok(Reconciled { events: Vec::new(), gone, undone, unrecorded, tested })
         })?;
+        // The drafts are committed whatever becomes of their tests, and that must still be told.
+        let fresh = self.gate().apply(&mut left.tested, Testing::IfUntested).unwrap_or_else(|error| {
+            tracing::warn!("scripts cannot be tested: {error}");
+            BTreeMap::new()
+        });
+        let drafted: BTreeSet<_> = events.iter().filter_map(|event| event.digest).collect();
+        left.tested.retain(|it| {
+            it.test.is_some() && (fresh.contains_key(&it.digest) || drafted.contains(&it.digest))
+        });
         Ok(Reconciled { events, ..left })
     }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{
-    Area, Drafts, Registry, Scope, govern, layout, signed::Signed, standing::Trouble, survey::Survey,
+    Area, Drafts, Registry, Scope, gate::Testing, govern, layout, signed::Signed, standing::Trouble,
+    survey::Survey,
 };
 use crate::{Code, Result, skill::State, trust::RegistryId};
 
@@ -54,7 +55,8 @@ impl Registry {
     /// Looks at everything, and changes nothing.
     pub fn status(&self) -> Result<Status> {
         let (served, signed) = (self.served()?, self.checked_out_with_trailers()?);
-        let survey = Survey::take(&signed, &Scope::all())?;
+        let mut survey = Survey::take(&signed, &Scope::all())?;
+        self.gate().apply(survey.found.values_mut(), Testing::IfUntested)?;
         let (trusted_branch, branch) =
             (self.trust_record()?.map(|it| it.branch), self.repo.head()?.branch().map(String::from));
 

@@ -52,6 +52,21 @@ impl Registry {
         self.state_dir().join(format!("pins-{id}.db"))
     }
 
+    /// The files that any change to what is served must touch. None if there is no telling.
+    pub(super) fn deciding_files(&self) -> Option<Vec<PathBuf>> {
+        let mut files = vec![self.state_dir().join(FILE)];
+        if let Some(trust) = self.trust_record().ok()? {
+            let refs = [&trust.reference(), "packed-refs", "reftable/tables.list"];
+            let refs = refs.map(|path| self.repo.common_dir().join(path));
+            // A branch that is an alias moves with another file.
+            if fs::read(&refs[0]).is_ok_and(|content| content.starts_with(b"ref:")) {
+                return None;
+            }
+            files.extend(refs.into_iter().chain(trust.registry.map(|id| self.pins_path(id))));
+        }
+        Some(files)
+    }
+
     /// Trusts the registry `id` on `branch`, and returns that branch.
     ///
     /// With no branch given it is the one trusted before, or else the one checked out.

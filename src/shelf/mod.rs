@@ -9,6 +9,7 @@ mod copy;
 mod pause;
 mod prompt;
 mod view;
+mod warm;
 
 use std::{
     collections::BTreeSet,
@@ -16,6 +17,7 @@ use std::{
     path::Path,
 };
 
+pub(crate) use self::warm::Warm;
 pub use self::{
     prompt::{Format, Prompt, estimate_tokens},
     view::View,
@@ -89,6 +91,13 @@ impl Shelf {
                 Ok(shelf)
             }
         }
+    }
+
+    /// The same shelf with flagged scripts counted as live, for testing them again.
+    pub(crate) fn ignoring_flags(&self) -> Self {
+        let mut shelf = self.clone();
+        shelf.catalogs.iter_mut().for_each(Catalog::ignore_flags);
+        shelf
     }
 
     /// The registries behind it, highest tier first.

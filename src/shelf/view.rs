@@ -1,6 +1,6 @@
 //! A skill as an agent reads it: the instructions with their placeholders filled in, and what goes with them.
 
-use std::{borrow::Cow, fmt, sync::LazyLock};
+use std::{borrow::Cow, fmt, path::Path, sync::LazyLock};
 
 use regex::Regex;
 use serde::Serialize;
@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::{Shelf, copy};
 use crate::{
     Code, Error, Result,
-    registry::Skill,
-    skill::{Digest, Document, Name, limits},
+    registry::{Candidate, Skill},
+    skill::{Digest, Document, Files, Meta, Name, describe, limits},
 };
 
 /// The most that a body may weigh once it is filled in.
@@ -47,26 +47,53 @@ pub struct View {
     pub allowed_tools: Vec<String>,
     /// The model that it asks for.
     pub model: Option<String>,
+    /// The JSON Schema of a script's input.
+    pub input: Option<serde_json::Value>,
 }
 
 impl Shelf {
     /// Makes `skill` ready to follow. `arguments` are only ever text: placeholders in them stay as they are.
     pub fn view(&self, skill: &Skill, arguments: &str) -> Result<View> {
-        let (entry, meta, files) = (skill.entry(), skill.meta(), skill.files());
-        let digest = entry.digest.expect("a live skill has a digest");
-        let folder = copy::ensure(&self.home.cache.join("skills"), digest, files)?.display().to_string();
+        let (entry, files) = (skill.entry(), skill.files());
+        let folder = copy::ensure(&self.home.cache.join("skills"), skill.digest(), files)?;
+        View::new((&entry.name, entry.revision, skill.digest()), skill.meta(), files, &folder, arguments)
+    }
+}
+
+impl View {
+    /// What an agent would get if `candidate` were approved, but with its own folder, and 0 as the revision.
+    pub fn of_candidate(candidate: &Candidate, arguments: &str) -> Result<Self> {
+        let files = candidate.read()?.files;
+        Self::new(
+            (&candidate.name, 0, candidate.digest),
+            &describe(&files),
+            &files,
+            &candidate.path,
+            arguments,
+        )
+    }
+
+    fn new(
+        (name, revision, digest): (&Name, usize, Digest),
+        meta: &Meta,
+        files: &Files,
+        folder: &Path,
+        arguments: &str,
+    ) -> Result<Self> {
+        let folder = folder.display().to_string();
         // A script need not have a SKILL.md.
         let body = Document::of(files).map_or_else(|| meta.description.clone(), |document| document.body);
-        Ok(View {
-            name: entry.name.clone(),
-            description: entry.description.clone(),
-            revision: entry.revision,
+        Ok(Self {
+            name: name.clone(),
+            description: meta.description.clone(),
+            revision,
             digest,
             body: expand(&body, arguments, &folder)?,
             folder,
             files: files.iter().map(|file| file.path.clone()).collect(),
             allowed_tools: meta.allowed_tools.clone(),
             model: meta.model.clone(),
+            input: meta.input.as_deref().and_then(|schema| serde_json::from_str(schema).ok()),
         })
     }
 }
@@ -114,6 +141,7 @@ impl fmt::Display for View {
         if !self.allowed_tools.is_empty() {
             writeln!(f, "Allowed tools: {}", self.allowed_tools.join(", "))?;
         }
+        self.input.iter().try_for_each(|schema| writeln!(f, "Input schema: {schema}"))?;
         self.model.iter().try_for_each(|model| writeln!(f, "Model: {model}"))
     }
 }

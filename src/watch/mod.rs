@@ -72,6 +72,7 @@ pub fn once(registry: &Registry) -> Result<Vec<Notice>> {
     let commits = promoted.into_iter().chain(reconciled.events).map(Notice::Committed);
     let mut notices: Vec<_> =
         commits.chain(reconciled.unrecorded.into_iter().map(Notice::unrecorded)).collect();
+    notices.extend(reconciled.tested.into_iter().map(Notice::tested));
     match upkeep::apply_unattended(registry, jiff::Timestamp::now()) {
         Ok(events) => notices.extend(events.into_iter().map(Notice::Committed)),
         Err(error) => notices.push(Notice::Failed(error)),

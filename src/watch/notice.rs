@@ -9,7 +9,8 @@ use crate::{
     Error,
     export::{Step, Synced},
     registry::{Candidate, Event, Update},
-    skill::{Finding, Name},
+    sandbox::Failure,
+    skill::{Digest, Finding, Name},
 };
 
 /// One thing that happened.
@@ -44,6 +45,17 @@ pub enum Notice {
         /// Why: a secret, or what kept it from being read in full.
         finding: Option<Finding>,
     },
+    /// A script candidate's test has run.
+    Tested {
+        /// The name that it would go live under.
+        skill: Name,
+        /// What commands call it.
+        id: String,
+        /// The revision that was tested.
+        digest: Digest,
+        /// Why it is blocked, if it failed.
+        failure: Option<Failure>,
+    },
     /// Git is at work. Changes are kept until it is done.
     Busy(Error),
     /// The kernel's events cannot be had, for this reason, so the watcher polls.
@@ -56,6 +68,10 @@ impl Notice {
     pub(super) fn of_sync(Synced { path, steps, events, .. }: Synced) -> impl Iterator<Item = Self> {
         let steps = steps.into_iter().map(move |step| Self::Folder { path: path.clone(), step });
         events.into_iter().map(Self::Committed).chain(steps)
+    }
+
+    pub(super) fn tested(Candidate { name, id, digest, test, .. }: Candidate) -> Self {
+        Self::Tested { skill: name, id, digest, failure: test.and_then(|test| test.failure) }
     }
 
     pub(super) fn unrecorded(candidate: Candidate) -> Self {
@@ -84,6 +100,10 @@ impl Serialize for Notice {
             }
             Self::Unrecorded { skill, id, finding } => {
                 json!({ "event": "unrecorded", "skill": skill, "id": id, "finding": finding })
+            }
+            Self::Tested { skill, id, digest, failure } => {
+                let passed = failure.is_none();
+                json!({ "event": "tested", "skill": skill, "id": id, "digest": digest, "passed": passed, "failure": failure })
             }
             Self::Busy(error) => trouble("busy", error),
             Self::Polling(error) => trouble("polling", error),

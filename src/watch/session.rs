@@ -308,6 +308,7 @@ impl Session {
                 self.failures.remove(&Job::Pass);
                 self.note_unrecorded(&pass, reconciled.unrecorded);
                 self.notices.extend(reconciled.events.into_iter().map(Notice::Committed));
+                self.notices.extend(reconciled.tested.into_iter().map(Notice::tested));
             }
             Err(error) if error.code == Code::Busy => {
                 let is_lasting = self.schedule.refused(now) == REFUSALS_TO_TELL;

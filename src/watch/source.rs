@@ -8,7 +8,7 @@ use std::{
 use super::{kernel::Kernel, poll::Poller};
 use crate::{
     Registry, Shelf,
-    registry::{Area, Spot},
+    registry::{Area, Evidence, Spot},
     skill::is_junk,
 };
 
@@ -49,8 +49,8 @@ pub struct Places {
     root: PathBuf,
     /// The agent folders.
     pub targets: Vec<PathBuf>,
-    /// The user's settings, and the file behind them if they are a link.
-    settings: [PathBuf; 2],
+    /// The user's settings, the file behind them if they are a link, and the flags of scripts.
+    settings: [PathBuf; 3],
     /// Of each tier's registry: the git folders, the branches, and the folder of trust and pins.
     git: Vec<PathBuf>,
     pub branches: Vec<PathBuf>,
@@ -62,7 +62,8 @@ impl Places {
         let plain = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
         let home = registry.home();
         let link = plain(&home.config).join(home.settings_path().file_name().unwrap_or_default());
-        let (root, settings) = (registry.root().into(), [plain(&link), link]);
+        let (root, settings) =
+            (registry.root().into(), [plain(&link), link, plain(&home.state).join(Evidence::FILE)]);
         // The lower tiers matter only for what they put in agent folders.
         let shelf = (!targets.is_empty()).then(|| Shelf::new(Some(registry), home).ok()).flatten();
         let lower = shelf.iter().flat_map(|shelf| shelf.catalogs().iter().skip(1));
@@ -130,7 +131,7 @@ mod tests {
     fn a_path_stands_for_its_spot_unless_it_is_junk() {
         let [targets, git, branches, state] =
             ["/agent", "/r/.git", "/r/.git/refs/heads", "/state"].map(|path| vec![PathBuf::from(path)]);
-        let settings = ["/dotfiles/soul.yaml", "/config/settings.yaml"].map(PathBuf::from);
+        let settings = ["/dotfiles/soul.yaml", "/config/settings.yaml", "/tests.db"].map(PathBuf::from);
         let places = Places { root: "/r".into(), targets, settings, git, branches, state };
         let changed = |area, entry| Some(Signal::Changed(Place::Spot(Spot::new(area, entry))));
         for (path, expected) in [

@@ -25,6 +25,7 @@ mod refinements;
 mod retirement;
 mod retirement_simulation;
 mod run;
+mod scripts;
 mod search;
 mod shelf;
 mod signatures;

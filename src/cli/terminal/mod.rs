@@ -32,6 +32,11 @@ pub fn print_bytes(bytes: &[u8]) -> Result<()> {
     }
 }
 
+/// Writes a skill's text to stdout: as it is for a program, and made safe for a terminal.
+pub fn print_text(text: &str) -> Result<()> {
+    print_bytes(if prints_to_terminal() { soul::skill::visible(text) } else { text.into() }.as_bytes())
+}
+
 /// Writes one line of JSON to stdout.
 pub fn print_json(data: &impl Serialize) -> Result<()> {
     let mut json =

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use rmcp::{model::CallToolResult, schemars};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Server, Tool, inventory::pending};
 use crate::{
-    Code, Error, Result,
-    registry::Submission,
-    skill::{Finding, MAIN_FILE},
+    Code, Error, Registry, Result,
+    registry::{Candidate, Submission},
+    skill::{File, Finding, MAIN_FILE},
 };
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -22,7 +22,7 @@ pub struct SkillManager {
     name: String,
     /// The whole SKILL.md: frontmatter with `name` and `description`, then the instructions.
     content: String,
-    /// Other text files, by their path inside the skill.
+    /// Other text files, by their path inside the skill. A script has skill.rhai and test.rhai.
     files: Option<BTreeMap<String, String>>,
 }
 
@@ -53,12 +53,31 @@ impl Tool for SkillManager {
         };
         // A finding may quote its file, and the candidate may hold unsigned files that others wrote.
         let is_own = |finding: &&Finding| {
-            finding.file.as_ref().is_some_and(|path| path == MAIN_FILE || submission.files.contains_key(path))
+            finding.code != Candidate::TEST_FINDING
+                && finding
+                    .file
+                    .as_ref()
+                    .is_some_and(|path| path == MAIN_FILE || submission.files.contains_key(path))
         };
         Ok(CallToolResult::structured(json!({
             "candidate": pending(&candidate),
             "advice": candidate.findings.iter().filter(is_own).collect::<Vec<_>>(),
-            "next": "It is not live. Tell the user that it waits in `soul review`.",
+            "test": test(&registry, &candidate, &submission)?,
+            "next": match &candidate.test {
+                Some(test) if !test.passed => "It is kept, but blocked until its test passes. Correct it with `refine`.",
+                _ => "It is not live. Tell the user that it waits in `soul review`.",
+            },
         })))
     }
+}
+
+/// A script's test result. Code can say anything, so its words come only if all of it was sent or is signed.
+fn test(registry: &Registry, candidate: &Candidate, submission: &Submission) -> Result<Value> {
+    let Some(result) = &candidate.test else { return Ok(Value::Null) };
+    let signed = registry.replaced_by(candidate)?;
+    let is_known = |file: &File| {
+        submission.files.get(&file.path).or(signed.get(&file.path).map(|it| &it.bytes)) == Some(&file.bytes)
+    };
+    let may_speak = candidate.read()?.files.iter().filter(|file| file.path.ends_with(".rhai")).all(is_known);
+    Ok(if may_speak { json!(result) } else { json!({ "passed": result.passed }) })
 }

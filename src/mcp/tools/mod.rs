@@ -5,6 +5,7 @@
 mod inventory;
 mod manager;
 mod outcome;
+mod run;
 mod search;
 mod view;
 
@@ -23,6 +24,7 @@ const TOOLS: &[Listed] = &[
     Listed::of::<search::SkillSearch>(),
     Listed::of::<view::SkillView>(),
     Listed::of::<outcome::SkillOutcome>(),
+    Listed::of::<run::SkillRun>(),
     Listed::of::<inventory::SkillInventory>(),
     Listed::of::<manager::SkillManager>(),
 ];
