@@ -16,7 +16,7 @@ use crate::{At, Code, Error, Result, error::if_present, skill};
 pub struct Home {
     /// Settings and keys.
     pub config: PathBuf,
-    /// Trust, pins and the quarantine. These cannot be rebuilt.
+    /// Trust, pins, outcomes and the quarantine. These cannot be rebuilt.
     pub state: PathBuf,
     /// Anything here may be deleted at any time.
     pub cache: PathBuf,

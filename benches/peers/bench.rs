@@ -98,6 +98,16 @@ pub fn run(command: &mut Command) -> Duration {
     took
 }
 
+/// The median time of `work` after one warm-up, in milliseconds.
+pub fn median(mut work: impl FnMut() -> Duration) -> f64 {
+    middle((0..=RUNS).map(|_| work()).collect())
+}
+
+fn middle(mut times: Vec<Duration>) -> f64 {
+    times[1..].sort();
+    times[1 + RUNS / 2].as_secs_f64() * 1e3
+}
+
 /// Runs both sides in turn, after one warm-up each, and prints their medians as a row.
 pub fn compare(
     work: &str,
@@ -107,10 +117,7 @@ pub fn compare(
     target: f64,
 ) {
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..=RUNS).map(|_| (soul(), peer())).unzip();
-    let [ours, theirs] = [ours, theirs].map(|mut times| {
-        times[1..].sort();
-        times[1 + RUNS / 2].as_secs_f64() * 1e3
-    });
+    let [ours, theirs] = [ours, theirs].map(middle);
     let (ratio, missed) = (theirs / ours, if theirs / ours < target { ", **missed**" } else { "" });
     let digits = |time: f64| if time < 10.0 { 2 } else { 0 };
     println!(

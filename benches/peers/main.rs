@@ -13,6 +13,7 @@ mod mcp;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/mcp_client.rs"]
 mod mcp_client;
+mod outcomes;
 mod ranking;
 mod registry;
 mod scripts;
@@ -27,6 +28,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("export", export::run),
     ("mcp", mcp::run),
     ("scripts", scripts::run),
+    ("outcomes", outcomes::run),
     ("ranking", ranking::run),
 ];
 

@@ -9,7 +9,7 @@ use std::{
 use serde_json::json;
 use soul::{
     At, Code, Error, Registry, Result,
-    export::{self, Agent, Scope, ServerEntry, Site, Target},
+    export::{self, Agent, HookEntry, Scope, ServerEntry, Site, Target},
     skill::{Name, visible},
 };
 
@@ -19,6 +19,8 @@ use super::{
     sync,
     terminal::{self, Page, line},
 };
+
+const FOLDER_OPTIONS: [&str; 4] = ["dir", "skills", "built_ins", "ignore"];
 
 /// Which agent folder is meant.
 #[derive(clap::Args)]
@@ -58,7 +60,8 @@ Examples:
   soul connect claude
   soul connect codex --scope project --skill deploy --toolset browser
   soul connect --dir ~/my-agent/skills
-  soul connect cursor --mcp")]
+  soul connect cursor --mcp
+  soul connect claude --hooks")]
 pub struct Connect {
     #[command(flatten)]
     which: Which,
@@ -75,10 +78,13 @@ pub struct Connect {
     #[arg(long = "toolset", value_name = "NAME", value_delimiter = ',')]
     toolsets: Vec<String>,
     /// Add Soul's MCP server to the agent's settings, instead of keeping a folder
-    #[arg(long, conflicts_with_all = ["dir", "skills", "built_ins", "ignore"])]
+    #[arg(long, group = "entry", conflicts_with_all = FOLDER_OPTIONS)]
     mcp: bool,
-    /// Only print the server's entry
-    #[arg(long, requires = "mcp", conflicts_with_all = ["dir", "skills", "built_ins", "ignore"])]
+    /// Add the hook that counts uses to claude's or codex's settings, instead of keeping a folder
+    #[arg(long, group = "entry", conflicts_with_all = FOLDER_OPTIONS, conflicts_with = "toolsets")]
+    hooks: bool,
+    /// Only print the entry for the settings
+    #[arg(long, requires = "entry", conflicts_with_all = FOLDER_OPTIONS)]
     print: bool,
 }
 
@@ -87,6 +93,7 @@ impl Connect {
         let registry = cx.registry()?;
         match self.which.folder(cx)? {
             _ if self.mcp => self.add_server(cx, &registry),
+            _ if self.hooks => self.add_hook(cx, &registry),
             Some(path) => self.keep(cx, &registry, path),
             None if self.toolsets.is_empty() => list(cx, &export::targets(&registry)?).map(|()| true),
             None => Err(Error::new(Code::Usage, "--toolset needs an agent, --dir or --mcp")),
@@ -117,27 +124,50 @@ impl Connect {
         Ok(!sync::has_failed(&synced))
     }
 
-    /// False if the entry was to be installed, and is left for the user to paste.
     fn add_server(&self, cx: &Context, registry: &Registry) -> Result<bool> {
         let (site, program) = (Site::of(registry)?, env::current_exe().at("this program")?);
         let mut arguments = vec!["-C", unicode(registry.root())?, "mcp"];
         arguments.extend(self.toolsets.iter().flat_map(|toolset| ["--toolset", toolset]));
         let (agent, scope) = (self.which.agent, self.which.scope.unwrap_or(site.scope));
         let entry = ServerEntry::new(agent, &site, scope, unicode(&program)?, &arguments);
+        self.add_entry(cx, "the MCP server", entry.path.as_deref(), &entry.text()?, || entry.install())
+    }
 
-        let (changed, obstacle) = match (!self.print && agent.is_some()).then(|| entry.install()) {
+    fn add_hook(&self, cx: &Context, registry: &Registry) -> Result<bool> {
+        let (site, program) = (Site::of(registry)?, env::current_exe().at("this program")?);
+        let (agent, scope) = (self.which.agent, self.which.scope.unwrap_or(site.scope));
+        let entry = HookEntry::new(agent, &site, scope, unicode(&program)?)?;
+        let is_done =
+            self.add_entry(cx, "the hook", Some(&entry.path), &entry.text()?, || entry.install())?;
+        if agent == Some(Agent::Codex) {
+            cx.advise("Codex runs it once you have trusted it there, with /hooks");
+        }
+        Ok(is_done)
+    }
+
+    /// False if the entry was to be installed, and is left for the user to paste.
+    fn add_entry(
+        &self,
+        cx: &Context,
+        what: &str,
+        path: Option<&Path>,
+        text: &str,
+        install: impl FnOnce() -> Result<bool>,
+    ) -> Result<bool> {
+        let agent = self.which.agent;
+        let (changed, obstacle) = match (!self.print && agent.is_some()).then(install) {
             None => (None, None),
             Some(Ok(changed)) => (Some(changed), None),
             Some(Err(error)) if error.code == Code::Format => (None, Some(error.message)),
             Some(Err(error)) => return Err(error),
         };
-        let (text, path) = (entry.text()?, entry.path.as_ref().map(|path| path.to_string_lossy()));
+        let path = path.map(Path::to_string_lossy);
         let place = line(path.as_deref().unwrap_or("the agent's MCP settings"));
         let installed = changed.is_some();
         let data = json!({ "agent": agent, "path": path, "installed": installed, "reason": obstacle, "entry": text });
         cx.output(&data, |page: &mut Page| match changed {
-            Some(true) => page.say(format_args!("added the MCP server to {place}")),
-            Some(false) => page.say(format_args!("{place} has the MCP server already")),
+            Some(true) => page.say(format_args!("added {what} to {place}")),
+            Some(false) => page.say(format_args!("{place} has {what} already")),
             None => page.say(visible(text.trim_end())),
         })?;
         if let Some(obstacle) = &obstacle {
@@ -147,7 +177,7 @@ impl Connect {
             cx.advise(&format!("add this to {place}"));
         }
         if env::var_os("SOUL_HOME").is_some_and(|it| !it.is_empty()) {
-            cx.advise("SOUL_HOME is set here, so the agent must pass it to the server too");
+            cx.advise(&format!("SOUL_HOME is set here, so the agent must pass it to {what} too"));
         }
         Ok(obstacle.is_none())
     }

@@ -89,10 +89,7 @@ impl Context {
         if self.named_dir()?.is_some() {
             return Shelf::new(Some(&self.registry()?), &self.home);
         }
-        match Registry::nearest(Path::new("."), &self.home)? {
-            Some(root) => Shelf::open(&root, &self.home),
-            None => Shelf::new(None, &self.home),
-        }
+        Shelf::at(Path::new("."), &self.home)
     }
 
     fn user_registry(&self) -> Result<Registry> {

@@ -14,6 +14,7 @@ mod context;
 mod detach;
 mod doctor;
 mod draft;
+mod hook;
 mod init;
 mod invocation;
 mod key;
@@ -32,6 +33,7 @@ mod sarif;
 mod script;
 mod search;
 mod show;
+mod stats;
 mod status;
 mod sync;
 mod terminal;
@@ -119,8 +121,11 @@ commands! {
         Disconnect(connect::Disconnect),
         Sync(sync::Sync),
         Mcp(mcp::Mcp),
+        Hook(hook::Hook),
     }
     "Upkeep" {
+        Record(stats::Record),
+        Stats(stats::Stats),
         Retire(retire::Retire),
         Restore(retire::Restore),
     }
@@ -175,11 +180,20 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return misused(&error),
     };
-    terminal::trace(globals.verbose);
-    let json = globals.json;
+    // An agent takes a hook's complaints as meant for it, and its exit code as a verdict on the tool call.
+    let (is_hook, json) = (matches!(command, Command::Hook(_)), globals.json);
+    if globals.verbose || !is_hook {
+        terminal::trace(globals.verbose);
+    }
     let outcome =
         Context::new(globals).and_then(|cx| command.run_and_follow(&cx).map_err(|error| cx.localise(error)));
-    outcome.unwrap_or_else(|error| fail(&error, json))
+    match outcome {
+        Err(error) if is_hook => {
+            tracing::warn!("{error}");
+            ExitCode::SUCCESS
+        }
+        outcome => outcome.unwrap_or_else(|error| fail(&error, json)),
+    }
 }
 
 /// The exit code of a check that has already printed its result.

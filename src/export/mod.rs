@@ -4,6 +4,7 @@
 //! anything. [`check`] stops there. [`sync`] has `pass` carry the verdicts out, through `staging`.
 
 mod agent_config;
+mod agent_hooks;
 mod agents;
 mod follow;
 mod live;
@@ -19,8 +20,10 @@ mod writers;
 
 use std::{collections::BTreeSet, path::Path};
 
+pub(crate) use self::target::all as all_targets;
 pub use self::{
     agent_config::ServerEntry,
+    agent_hooks::HookEntry,
     agents::{Agent, Scope, Site},
     follow::Follower,
     report::{Step, StepKind, Synced},
@@ -57,17 +60,18 @@ pub fn check(registry: &Registry, target: &Target) -> Result<Synced> {
 
 /// The id of the pending candidate that collects writes to `written`, if that is a path in a target.
 pub fn captured_as(home: &Home, written: &Path) -> Result<Option<String>> {
+    let Some((target, entry)) = place_of(home, written)? else { return Ok(None) };
+    let record = Manifest::read(home, &target.path)?.get(&entry)?;
+    Ok(record.and_then(|it| it.candidate).filter(|it| it.exists()).map(|it| skill::stem(&it)))
+}
+
+/// The target that `path` lies in, and the top-level entry that it belongs to there.
+pub(crate) fn place_of(home: &Home, path: &Path) -> Result<Option<(Target, String)>> {
     let targets = target::all(home)?;
     // The entry itself may be a link, so the path is resolved only as far as the target.
-    for (entry, folder) in written.ancestors().filter_map(|path| path.file_name().zip(path.parent())) {
-        let Ok(folder) = target::resolve(folder) else { continue };
-        if targets.iter().any(|target| target.path == folder) {
-            let record = Manifest::read(home, &folder)?.get(&entry.to_string_lossy())?;
-            return Ok(record
-                .and_then(|it| it.candidate)
-                .filter(|it| it.exists())
-                .map(|it| skill::stem(&it)));
-        }
-    }
-    Ok(None)
+    Ok(path.ancestors().find_map(|path| {
+        let (entry, folder) = (path.file_name()?, target::resolve(path.parent()?).ok()?);
+        let target = targets.iter().find(|target| target.path == folder)?;
+        Some((target.clone(), entry.to_string_lossy().into()))
+    }))
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    fs,
+    env, fs,
     path::{Component, Path, PathBuf},
 };
 
@@ -16,8 +16,17 @@ pub fn targets(registry: &Registry) -> Result<Vec<Target>> {
     Ok(targets)
 }
 
-pub(super) fn all(home: &Home) -> Result<Vec<Target>> {
+pub(crate) fn all(home: &Home) -> Result<Vec<Target>> {
     Ok(home.settings()?.targets.iter().map(|target| expanded(home, target)).collect())
+}
+
+impl Target {
+    /// Whether an agent working in `folder` may be reading it. One in another project is not.
+    pub(crate) fn serves(&self, folder: &Path) -> bool {
+        let project = Agent::ALL.into_iter().find_map(|agent| agent.project_of(&self.path));
+        let mut places = env::home_dir().into_iter().chain([folder.into()]).flat_map(|it| resolve(&it));
+        project.is_none_or(|project| places.any(|place| place.starts_with(project)))
+    }
 }
 
 fn expanded(home: &Home, target: &Target) -> Target {

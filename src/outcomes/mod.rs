@@ -3,6 +3,10 @@
 //! Only counts and times are kept, never an input or an output. Each outcome is folded into its
 //! [`Record`] as it arrives, so reading costs the same however many there have been.
 
+#[cfg(feature = "export")]
+mod hook;
+#[cfg(feature = "export")]
+mod payload;
 mod record;
 mod store;
 
@@ -14,6 +18,8 @@ use std::{
 
 use jiff::Timestamp;
 
+#[cfg(feature = "export")]
+pub use self::hook::hook;
 pub use self::record::{Counts, Outcome, Record};
 use self::store::Store;
 use crate::{Code, Error, Home, Result, registry::Entry};

@@ -100,6 +100,14 @@ impl Shelf {
         shelf
     }
 
+    /// The shelf of somebody who works in `folder`, which need not be in a registry.
+    pub fn at(folder: &Path, home: &Home) -> Result<Self> {
+        match Registry::nearest(folder, home)? {
+            Some(root) => Self::open(&root, home),
+            None => Self::new(None, home),
+        }
+    }
+
     /// The registries behind it, highest tier first.
     pub fn catalogs(&self) -> &[Catalog] {
         &self.catalogs

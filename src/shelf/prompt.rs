@@ -62,6 +62,13 @@ impl Shelf {
 }
 
 impl Format {
+    /// The tokens that listing `entry` takes.
+    pub fn cost(self, entry: &Entry) -> usize {
+        let mut text = String::new();
+        self.write(&mut text, entry);
+        estimate_tokens(&text)
+    }
+
     fn frame(self) -> (&'static str, &'static str) {
         match self {
             Self::Lines => ("", ""),
@@ -88,11 +95,9 @@ impl Format {
         let mut room = budget.saturating_sub(estimate_tokens(opening) + estimate_tokens(closing));
         let mut by_tier: Vec<_> = entries.iter().enumerate().collect();
         by_tier.sort_by_key(|(_, entry)| entry.tier);
-        let (mut fits, mut text) = (vec![false; entries.len()], String::new());
+        let mut fits = vec![false; entries.len()];
         for (index, entry) in by_tier {
-            text.clear();
-            self.write(&mut text, entry);
-            if let Some(left) = room.checked_sub(estimate_tokens(&text)) {
+            if let Some(left) = room.checked_sub(self.cost(entry)) {
                 (room, fits[index]) = (left, true);
             }
         }

@@ -20,6 +20,7 @@ mod mcp_http;
 mod mcp_tools;
 mod never_served;
 mod never_stuck;
+mod outcomes;
 mod policy;
 mod refinements;
 mod retirement;
