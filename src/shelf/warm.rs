@@ -24,10 +24,13 @@ use crate::{
 /// How many skills are kept, which bounds memory.
 const KEPT: usize = 32;
 
+/// A skill, and the state of the shelf that it was read from.
+type Kept = (Arc<Stamp>, Arc<Skill>);
+
 /// The skills that were last asked for.
 #[derive(Default)]
 pub struct Warm {
-    skills: Mutex<HashMap<String, (Arc<Stamp>, Arc<Skill>)>>,
+    skills: Mutex<HashMap<String, Kept>>,
     /// A command asks only once, and should not pay for a stamp.
     was_asked: AtomicBool,
 }

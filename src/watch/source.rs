@@ -50,7 +50,7 @@ pub struct Places {
     /// The agent folders.
     pub targets: Vec<PathBuf>,
     /// The user's settings, the file behind them if they are a link, and the flags of scripts.
-    settings: [PathBuf; 3],
+    settings: Box<[PathBuf]>,
     /// Of each tier's registry: the git folders, the branches, and the folder of trust and pins.
     git: Vec<PathBuf>,
     pub branches: Vec<PathBuf>,
@@ -70,7 +70,7 @@ impl Places {
         let lower: Vec<_> = lower.flat_map(|catalog| Registry::open(catalog.root(), home)).collect();
 
         let (git, branches, state) = Default::default();
-        let mut places = Self { root, targets, settings, git, branches, state };
+        let mut places = Self { root, targets, settings: settings.into(), git, branches, state };
         for tier in lower.iter().chain([registry]) {
             let (git, common) = tier.git_dirs();
             places.git.extend([plain(git), plain(common)]);
@@ -131,7 +131,8 @@ mod tests {
     fn a_path_stands_for_its_spot_unless_it_is_junk() {
         let [targets, git, branches, state] =
             ["/agent", "/r/.git", "/r/.git/refs/heads", "/state"].map(|path| vec![PathBuf::from(path)]);
-        let settings = ["/dotfiles/soul.yaml", "/config/settings.yaml", "/tests.db"].map(PathBuf::from);
+        let settings =
+            ["/dotfiles/soul.yaml", "/config/settings.yaml", "/tests.db"].map(PathBuf::from).into();
         let places = Places { root: "/r".into(), targets, settings, git, branches, state };
         let changed = |area, entry| Some(Signal::Changed(Place::Spot(Spot::new(area, entry))));
         for (path, expected) in [
