@@ -168,6 +168,23 @@ fn a_retired_skill_is_listed_and_refused_until_it_is_restored() {
 }
 
 #[test]
+fn a_script_that_keeps_failing_is_retired_and_refuses_to_run() {
+    let world = World::new();
+    configure(&world, "{grace_days: 0, min_runs: 2}");
+    world.draft("double", "Run it.");
+    world.write("skills-candidates/double/skill.rhai", "fn run(input) { parse_int(input) * 2 }");
+    world.write("skills-candidates/double/test.rhai", r#"fn test() { run("2") == 4 }"#);
+    world.approve("double").unwrap();
+    for input in ["one", "two"] {
+        world.soul(&["run", "double", input]).exits(1);
+    }
+    assert!(world.soul(&["retire", "--yes"]).ok().stdout.contains("0 of 2 runs succeeded"));
+    assert!(world.soul(&["run", "double", "3"]).exits(1).stderr.contains("soul restore double`"));
+    world.soul(&["restore", "double"]).ok();
+    assert_eq!((world.soul(&["run", "double", "3"]).ok().stdout.trim(), runs(&world, "double")), ("6", 1));
+}
+
+#[test]
 fn other_tiers_are_not_planned_but_can_be_restored() {
     let project = World::new();
     let mut user = project.neighbour("first");
