@@ -52,6 +52,8 @@ pub enum Code {
     Format,
     /// The file system failed.
     Io,
+    /// A remote could not be reached, or refused.
+    Remote,
     /// The git repository could not be read or written.
     Git,
 }
@@ -60,7 +62,7 @@ impl Code {
     /// Whether Soul ran and said no (exit 1), rather than being unable to run (exit 2).
     pub fn is_refusal(self) -> bool {
         use Code::*;
-        !matches!(self, Signing | NoRegistry | Busy | Usage | Format | Io | Git)
+        !matches!(self, Signing | NoRegistry | Busy | Usage | Format | Io | Remote | Git)
     }
 }
 

@@ -7,6 +7,7 @@ mod objects;
 #[cfg(feature = "watch")]
 mod pack;
 mod publish;
+pub mod remote;
 mod store;
 mod tree;
 mod worktree;

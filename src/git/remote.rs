@@ -1,0 +1,212 @@
+//! The network, through the `git` command, so that the user's credentials work.
+//!
+//! Git runs in a scratch repository that shares only this one's objects. It therefore sees the user's
+//! own configuration, and none of the programs that a repository's `.git/config` could name.
+
+use std::{
+    collections::BTreeMap,
+    fmt, fs,
+    io::IsTerminal,
+    process::{Command, Stdio},
+};
+
+use tempfile::TempDir;
+
+use super::{Id, Repo, run};
+use crate::{At, Code, Error, Result, error::if_present};
+
+/// Somewhere to fetch from or push to: never an option, and never a program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Address(String);
+
+impl Address {
+    /// Accepts a URL of a protocol that git has built in, `user@host:path`, or a path.
+    pub fn parse(text: &str) -> Result<Self> {
+        let address = Self(text.into());
+        let known =
+            text.split_once("://").is_none_or(|(scheme, _)| PROTOCOLS.split(':').any(|it| it == scheme));
+        let names_a_helper = text.split_once("::").is_some_and(|(before, _)| !before.contains(['/', '[']));
+        if text.is_empty()
+            || text.starts_with('-')
+            || text.contains(char::is_control)
+            || names_a_helper
+            || !known
+        {
+            return Err(Error::new(Code::Usage, format!("`{address}` is not a git address"))
+                .hint("give an https, ssh, git or file URL, or a path"));
+        }
+        Ok(address)
+    }
+
+    /// The address in full, to hand to git after `--`. It may hold credentials; `Display` does not.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
+    /// Runs `git`, and words a failure without the credentials.
+    pub fn run(&self, git: &mut Command) -> Result<Vec<u8>> {
+        run(git).map_err(|error| {
+            let said =
+                self.credentials().map_or(error.message.clone(), |secret| error.message.replace(secret, ""));
+            Error::new(Code::Remote, format!("{self}: {said}"))
+        })
+    }
+
+    /// The `user:password@` of a URL. A bare SSH user is part of the address.
+    fn credentials(&self) -> Option<&str> {
+        let (scheme, rest) = self.0.split_once("://")?;
+        let authority = &rest[..rest.find('/').unwrap_or(rest.len())];
+        Some(&rest[..=authority.rfind('@')?]).filter(|user| scheme != "ssh" || user.contains(':'))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let public = self.credentials().map_or(self.0.clone(), |secret| self.0.replacen(secret, "", 1));
+        f.write_str(if public.contains("://") {
+            public.split('?').next().unwrap_or_default()
+        } else {
+            &public
+        })
+    }
+}
+
+const PROTOCOLS: &str = "file:git:http:https:ssh";
+
+/// `git`, for talking to a remote: no hooks, no upkeep, no remote helpers, and no waiting for ever.
+pub fn network_git() -> Command {
+    let mut git = Command::new("git");
+    for setting in [
+        "core.hooksPath=/dev/null",
+        "gc.auto=0",
+        "maintenance.auto=false",
+        "http.lowSpeedLimit=1",
+        "http.lowSpeedTime=60",
+    ] {
+        git.args(["-c", setting]);
+    }
+    for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"] {
+        git.env_remove(variable);
+    }
+    if !std::io::stdin().is_terminal() {
+        git.env("GIT_TERMINAL_PROMPT", "0");
+    }
+    git.env("GIT_ALLOW_PROTOCOL", PROTOCOLS).stdin(Stdio::null());
+    git
+}
+
+/// Where a branch is shared.
+#[derive(Clone, Debug)]
+pub struct Remote {
+    /// Its name, such as `origin`.
+    pub name: String,
+    pub address: Address,
+    /// The full name that the branch has there.
+    pub reference: String,
+}
+
+impl Repo {
+    /// The remote that `branch` follows, or else `origin`.
+    pub fn remote(&self, branch: &str) -> Result<Remote> {
+        let config = self.repository.config()?;
+        let name = config.get_string(&format!("branch.{branch}.remote")).unwrap_or("origin".into());
+        let reference =
+            config.get_string(&format!("branch.{branch}.merge")).unwrap_or(format!("refs/heads/{branch}"));
+        let url = config.get_string(&format!("remote.{name}.url")).map_err(|_| {
+            Error::new(Code::Usage, format!("this repository has no remote `{name}`"))
+                .hint("add one with `git remote add origin URL`")
+        })?;
+        Ok(Remote { name, address: Address::parse(&url)?, reference })
+    }
+
+    /// Fetches the objects of `wanted`, which are full ref names or end in `*`, and returns those that exist.
+    ///
+    /// No ref of this repository moves. `have` are commits whose history need not be sent.
+    pub fn fetch(&self, from: &Address, wanted: &[&str], have: &[Id]) -> Result<BTreeMap<String, Id>> {
+        let scratch = self.scratch(have)?;
+        // As a pattern, a ref that is absent is no error.
+        let specs = wanted
+            .iter()
+            .map(|name| name.trim_end_matches('*'))
+            .map(|name| format!("+{name}*:refs/got/{name}*"));
+        let fetch = [
+            "-c",
+            "core.fsync=committed",
+            "fetch",
+            "-q",
+            "--no-tags",
+            "--no-recurse-submodules",
+            "--",
+            from.expose(),
+        ];
+        from.run(self.git_in(&scratch).args(fetch).args(specs))?;
+        let listing = run(self.git_in(&scratch).args([
+            "for-each-ref",
+            "--format=%(objectname) %(refname:lstrip=2)",
+            "refs/got",
+        ]))?;
+        let is_wanted = |name: &str| {
+            wanted.iter().any(|it| it.strip_suffix('*').map_or(*it == name, |it| name.starts_with(it)))
+        };
+        let found = String::from_utf8_lossy(&listing);
+        let found = found.lines().filter_map(|line| line.split_once(' ')).filter(|(_, name)| is_wanted(name));
+        found.map(|(id, name)| Ok((name.to_owned(), Id(id.parse()?)))).collect()
+    }
+
+    /// Moves the remote's `reference` to `commit`. Without `force`, only forwards.
+    pub fn push(&self, to: &Address, commit: Id, reference: &str, force: bool) -> Result<()> {
+        let (scratch, spec) =
+            (self.scratch(&[])?, format!("{}{commit}:{reference}", if force { "+" } else { "" }));
+        to.run(self.git_in(&scratch).args(["push", "-q", "--no-follow-tags", "--", to.expose(), &spec]))
+            .map(drop)
+    }
+
+    /// Points one of Soul's own refs, or a remote-tracking one, at `commit`, whatever it held.
+    pub fn set_ref(&self, reference: &str, commit: Id) -> Result<()> {
+        self.objects.flush()?;
+        Ok(self.repository.reference(reference, commit.0, true, "soul").map(drop)?)
+    }
+
+    fn scratch(&self, have: &[Id]) -> Result<TempDir> {
+        self.objects.flush()?;
+        let scratch = tempfile::tempdir().at(std::env::temp_dir())?;
+        let lay_out = || {
+            fs::create_dir_all(scratch.path().join("refs/have"))?;
+            fs::write(scratch.path().join("HEAD"), "ref: refs/heads/main\n")?;
+            fs::write(scratch.path().join("config"), "[core]\n\tbare = true\n")?;
+            if_present(fs::copy(self.common_dir().join("shallow"), scratch.path().join("shallow")))?;
+            have.iter().try_for_each(|id| {
+                fs::write(scratch.path().join(format!("refs/have/{id}")), format!("{id}\n"))
+            })
+        };
+        lay_out().at(scratch.path()).map(|()| scratch)
+    }
+
+    fn git_in(&self, scratch: &TempDir) -> Command {
+        let mut git = network_git();
+        git.env("GIT_DIR", scratch.path()).env("GIT_OBJECT_DIRECTORY", self.common_dir().join("objects"));
+        git.current_dir(&self.work_dir);
+        git
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_is_never_an_option_or_a_program_and_shows_no_credentials() {
+        for bad in ["", "--upload-pack=x", "ext::sh -c x", "fd::3", "made-up://host/x", "a\nb"] {
+            assert!(Address::parse(bad).is_err(), "{bad}");
+        }
+        for (address, shown) in [
+            ("https://me:p@ss@example.com/a@b.git?token=1", "https://example.com/a@b.git"),
+            ("https://token@example.com/a", "https://example.com/a"),
+            ("ssh://git@example.com/a", "ssh://git@example.com/a"),
+            ("git@example.com:a/b", "git@example.com:a/b"),
+            ("../a::b", "../a::b"),
+        ] {
+            assert_eq!(Address::parse(address).unwrap().to_string(), shown);
+        }
+    }
+}
