@@ -124,6 +124,10 @@ impl Transaction<'_> {
     }
 
     pub fn promote(&mut self, survey: &Survey, promotions: Vec<Promotion>) -> Result<()> {
+        self.promote_as_of(Timestamp::now(), survey, promotions)
+    }
+
+    fn promote_as_of(&mut self, time: Timestamp, survey: &Survey, promotions: Vec<Promotion>) -> Result<()> {
         let registry = self.signed.chain()?.registry();
         let mut rivals = BTreeMap::<&Name, Vec<&Candidate>>::new();
         survey
@@ -150,7 +154,7 @@ impl Transaction<'_> {
                 tree: node.and_then(Node::as_folder),
                 provenance,
                 origin,
-                since: node.map(|_| Timestamp::now()),
+                since: node.map(|_| time),
             };
             self.write_file(&layout::current(name), to_yaml(&current)?);
             // A new revision starts a clean record, but only a person ends a person's pause.
@@ -236,7 +240,11 @@ impl Transaction<'_> {
         promotions.extend(self.find_in_history(wanted)?);
 
         let promoted: BTreeSet<_> = promotions.iter().map(|it| it.change.subject.clone()).collect();
-        self.promote(&survey, promotions)?;
+        // Every clone's watcher may promote the same approval. Dated by the branch, they write the same files.
+        let tip = signed.commit.map(|tip| self.registry.repo.commit(tip)).transpose()?;
+        let time =
+            tip.and_then(|tip| Timestamp::from_second(tip.seconds).ok()).unwrap_or_else(Timestamp::now);
+        self.promote_as_of(time, &survey, promotions)?;
         for block in &signed.arrivals {
             self.attach(block);
             for change in block.attestations(signed.chain()?.registry()).into_iter().map(|it| it.change) {

@@ -173,3 +173,17 @@ fn signing_over_a_rolled_back_batch_does_not_undo_an_accepted_rollback() {
     world.approve("unwanted").unwrap();
     assert_eq!(world.live("unwanted").unwrap(), "Hello.");
 }
+
+#[test]
+fn two_clones_that_promote_one_approval_do_not_conflict() {
+    let world = World::new();
+    world.draft("deploy", "One.");
+    world.commit(&format!("Approve\n\n{}", world.trailers("alice", "deploy")));
+    let other = world.cloned("other", &[]);
+    other.registry().trust(world.registry().status().unwrap().registry.unwrap(), None).unwrap();
+
+    world.settle();
+    other.settle();
+    assert_eq!(other.live("deploy").unwrap(), "One.");
+    assert_eq!(world.git(&["rev-parse", "HEAD^{tree}"]), other.git(&["rev-parse", "HEAD^{tree}"]));
+}
