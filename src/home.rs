@@ -20,7 +20,7 @@ pub struct Home {
     pub state: PathBuf,
     /// Anything here may be deleted at any time.
     pub cache: PathBuf,
-    /// The default user-tier registry.
+    /// The default user-tier registry, and the clones of subscriptions.
     pub data: PathBuf,
     /// The program that runs scripts in a sandbox. By default it is `soul`, found on the path.
     pub worker: PathBuf,
@@ -42,9 +42,26 @@ pub struct Settings {
     /// The agents' folders that Soul keeps.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<Target>,
+    /// The registries of the `plugin` tier. An earlier one shadows a later one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub subscriptions: Vec<Subscription>,
+    /// Whether a pull exchanges outcome counts with the team.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub share_outcomes: bool,
     /// Keys that this release does not know, kept as they are.
     #[serde(flatten)]
     other: BTreeMap<String, serde_yaml::Value>,
+}
+
+/// Another registry, whose skills are served and never changed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subscription {
+    /// Where it is, without credentials.
+    pub url: String,
+    /// The id that it must have.
+    pub registry: skill::Digest,
+    /// The branch that is followed.
+    pub branch: String,
 }
 
 /// An agent's skill folder, which Soul keeps equal to the live set.

@@ -35,6 +35,7 @@ mod search;
 mod show;
 mod stats;
 mod status;
+mod subscribe;
 mod sync;
 mod terminal;
 mod trust;
@@ -134,6 +135,8 @@ commands! {
         Policy(approvers::Policy),
         Trust(trust::Trust),
         Verify(trust::Verify),
+        Subscribe(subscribe::Subscribe),
+        Unsubscribe(subscribe::Unsubscribe),
     }
 }
 
@@ -143,9 +146,8 @@ impl Command {
         use Command::*;
         match self {
             Approve(_) | Review(_) | Reject(_) | Promote(_) | Revert(_) | Remove(_) | Disable(_)
-            | Enable(_) | Retire(_) | Restore(_) | Approvers(_) | Policy(_) | Trust(_) => {
-                sync::following(cx, || self.run(cx))
-            }
+            | Subscribe(_) | Unsubscribe(_) | Enable(_) | Retire(_) | Restore(_) | Approvers(_)
+            | Policy(_) | Trust(_) => sync::following(cx, || self.run(cx)),
             _ => self.run(cx),
         }
     }

@@ -74,7 +74,7 @@ impl Show {
             // The catalog gives out no bytes of a skill that is not live.
             Err(error) => (shelf.entry(&self.id).map_err(|_| error)?, Vec::new()),
         };
-        let revisions = match shelf.catalog(entry.tier) {
+        let revisions = match shelf.catalog_of(&entry) {
             Some(catalog) => Registry::open(catalog.root(), &cx.home)?.revisions(&self.id)?,
             None => Vec::new(),
         };

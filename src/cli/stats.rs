@@ -49,7 +49,7 @@ impl Record {
     }
 }
 
-/// Show how skills have fared on this machine, and what listing them costs
+/// Show how skills have fared, and what listing them costs
 #[derive(clap::Args)]
 #[command(after_help = "The trend is the success rate of each of the last eight weeks. A dot is a week with
 uses but no runs.

@@ -29,7 +29,7 @@ pub fn wanted(
     // What git tracks goes to the whole team, who have no business with this user's own skills.
     let is_shared = is_tracked && shelf.catalogs().iter().any(|catalog| catalog.tier() == Tier::Project);
     let is_chosen = |entry: &Entry| match entry.tier {
-        Tier::User if is_shared => false,
+        Tier::User | Tier::Plugin if is_shared => false,
         _ if target.skills.contains(&entry.name) => true,
         Tier::BuiltIn => target.built_ins || entry.name.as_str() == GUIDE,
         _ => target.skills.is_empty(),

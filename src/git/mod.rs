@@ -128,6 +128,17 @@ impl Repo {
         }
     }
 
+    /// What the refs point to whose names start with `prefix`.
+    pub fn tips(&self, prefix: &str) -> Result<Vec<Id>> {
+        Ok(self
+            .repository
+            .references_glob(&format!("{prefix}*"))?
+            .flatten()
+            .flat_map(|it| it.target())
+            .map(Id)
+            .collect())
+    }
+
     pub fn commit(&self, id: Id) -> Result<Commit> {
         let commit = self.repository.find_commit(id.0)?;
         Ok(Commit {
@@ -170,6 +181,13 @@ impl Repo {
         let parents: String = parents.iter().map(|parent| format!("parent {parent}\n")).collect();
         let text = format!("tree {tree}\n{parents}author {who}\ncommitter {who}\n\n{message}");
         Ok(self.objects.put(ObjectType::Commit, text.as_bytes()))
+    }
+
+    /// Stages a commit with no parent, which tells neither who made it nor when.
+    pub fn put_anonymous_commit(&self, tree: Id, message: &str) -> Id {
+        let who = "Soul <soul@localhost> 0 +0000";
+        let text = format!("tree {tree}\nauthor {who}\ncommitter {who}\n\n{message}");
+        self.objects.put(ObjectType::Commit, text.as_bytes())
     }
 
     /// The user's name in git, if they have set one.

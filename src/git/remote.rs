@@ -7,6 +7,7 @@ use std::{
     collections::BTreeMap,
     fmt, fs,
     io::IsTerminal,
+    path::{self, Path},
     process::{Command, Stdio},
 };
 
@@ -36,6 +37,16 @@ impl Address {
                 .hint("give an https, ssh, git or file URL, or a path"));
         }
         Ok(address)
+    }
+
+    /// The same place from any working folder: a relative path becomes absolute.
+    pub fn anchored(self) -> Result<Self> {
+        // To git, a colon before any slash makes a host.
+        if self.0.split('/').next().is_some_and(|start| start.contains(':')) {
+            return Ok(self);
+        }
+        let path = fs::canonicalize(&self.0).or_else(|_| path::absolute(&self.0)).at(&self.0)?;
+        Self::parse(&path.to_string_lossy())
     }
 
     /// The address in full, to hand to git after `--`. It may hold credentials; `Display` does not.
@@ -106,6 +117,28 @@ pub struct Remote {
 }
 
 impl Repo {
+    /// Clones one branch, by default the remote's own choice, into the empty `folder`, and returns its name.
+    ///
+    /// The branch is not checked out, now or when it moves.
+    pub fn clone_without_files(
+        from: &Address,
+        branch: Option<&str>,
+        folder: &Path,
+    ) -> Result<(Self, String)> {
+        let mut git = network_git();
+        git.args(["clone", "-q", "--no-checkout", "--no-local", "--no-tags", "--single-branch"]);
+        git.args(["--template=", "--origin=origin"]).args(branch.map(|branch| format!("--branch={branch}")));
+        from.run(git.args(["--", from.expose()]).arg(folder))?;
+        let repo = Self::wrap(git2::Repository::open(folder)?)?;
+        let head = repo.head()?;
+        let branch = head.branch().filter(|_| head.commit.is_some()).ok_or_else(|| {
+            Error::new(Code::NotFound, format!("{from} has no branch to follow"))
+                .hint("name one with --branch")
+        })?;
+        repo.repository.set_head(&format!("refs/heads/{branch}-is-not-checked-out"))?;
+        Ok((repo, branch.into()))
+    }
+
     /// The remote that `branch` follows, or else `origin`.
     pub fn remote(&self, branch: &str) -> Result<Remote> {
         let config = self.repository.config()?;

@@ -1,4 +1,4 @@
-//! How each skill has fared on this machine: successes, failures and uses.
+//! How each skill has fared, on this machine or across the team: successes, failures and uses.
 //!
 //! Only counts and times are kept, never an input or an output. Each outcome is folded into its
 //! [`Record`] as it arrives, so reading costs the same however many there have been.
@@ -9,6 +9,7 @@ mod hook;
 mod payload;
 mod record;
 mod store;
+mod team;
 
 use std::{
     path::PathBuf,
@@ -22,6 +23,7 @@ use jiff::Timestamp;
 pub use self::hook::hook;
 pub use self::record::{Counts, Outcome, Record};
 use self::store::Store;
+pub use self::team::Shared;
 use crate::{Code, Error, Home, Result, registry::Entry};
 
 /// How long to wait for other writers.
@@ -35,6 +37,7 @@ const HASTE: Duration = Duration::from_secs(1);
 /// skill starts clean, whatever the clock says, and the earlier record stays stored.
 #[derive(Debug)]
 pub struct Outcomes {
+    home: Home,
     folder: PathBuf,
     store: Mutex<Option<Store>>,
 }
@@ -42,7 +45,7 @@ pub struct Outcomes {
 impl Outcomes {
     /// Opens nothing until the first call.
     pub fn new(home: &Home) -> Self {
-        Self { folder: home.state.join("outcomes"), store: Mutex::new(None) }
+        Self { home: home.clone(), folder: home.state.join("outcomes"), store: Mutex::new(None) }
     }
 
     /// Adds an outcome that happened just now.
@@ -67,11 +70,18 @@ impl Outcomes {
     }
 
     /// The record of each entry, in the same order. One with no outcomes has the default.
+    ///
+    /// Where the user shares outcomes, it includes the other machines' as of the last [`Outcomes::share`].
     pub fn records(&self, entries: &[Entry]) -> Result<Vec<Record>> {
         if !Store::exists(&self.folder)? {
             return Ok(vec![Record::default(); entries.len()]);
         }
-        self.with_store(PATIENCE, |store| store.read(entries))
+        let with_team = self.is_sharing()?;
+        self.with_store(PATIENCE, |store| store.read(entries, with_team))
+    }
+
+    fn is_sharing(&self) -> Result<bool> {
+        Ok(self.home.settings()?.share_outcomes)
     }
 
     /// A number that changes whenever any record does. It opens nothing.

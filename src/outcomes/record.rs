@@ -69,13 +69,39 @@ impl Record {
         }
         if outcome != Outcome::Use {
             self.recent.push(outcome == Outcome::Success);
-            self.recent.drain(..self.recent.len().saturating_sub(Self::RECENT));
         }
         self.days.entry(day(at)).or_default().include(one);
+        self.trim();
+    }
+
+    /// Folds in another machine's record. The runs of whichever was used last count as the most recent.
+    pub(super) fn include(&mut self, other: &Self) {
+        self.runs += other.runs;
+        self.successes += other.successes;
+        self.uses += other.uses;
+        self.recent = match other.last_used > self.last_used {
+            true => [&self.recent[..], &other.recent].concat(),
+            false => [&other.recent[..], &self.recent].concat(),
+        };
+        self.last_used = self.last_used.max(other.last_used);
+        self.last_good = self.last_good.max(other.last_good);
+        other.days.iter().for_each(|(&date, &counts)| self.days.entry(date).or_default().include(counts));
+        self.trim();
+    }
+
+    fn trim(&mut self) {
+        self.recent.drain(..self.recent.len().saturating_sub(Self::RECENT));
         // Days go by number and not by age, so that one wrong clock cannot wipe them all.
-        if self.days.len() > 7 * Self::WEEKS {
+        while self.days.len() > 7 * Self::WEEKS {
             self.days.pop_first();
         }
+    }
+
+    /// Whether one machine could have counted this. Sums of such records cannot overflow.
+    pub(super) fn is_plausible(&self) -> bool {
+        const MOST: u64 = 1_000_000_000;
+        let total = Counts { runs: self.runs, successes: self.successes, uses: self.uses };
+        self.days.values().chain([&total]).all(|it| it.successes <= it.runs && it.runs.max(it.uses) <= MOST)
     }
 
     /// The share of runs that worked, if there were any.

@@ -4,7 +4,7 @@
 //! can lose the latest writes, but does not damage the file.
 
 use std::{
-    collections::{HashMap, hash_map},
+    collections::{HashMap, HashSet, hash_map},
     fs,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     os::unix::fs::MetadataExt,
@@ -21,8 +21,10 @@ use crate::{
     registry::{
         Entry,
         database::{self, column, execute},
+        nonce,
     },
     skill::Digest,
+    trust::RegistryId,
 };
 
 const FILE: &str = "outcomes.db";
@@ -31,7 +33,14 @@ const SCHEMA: &str = "
     CREATE TABLE records (
         name NOT NULL, digest NOT NULL, revision NOT NULL, since NOT NULL, record NOT NULL,
         PRIMARY KEY (name, digest, revision, since));
-    CREATE TABLE counted (event NOT NULL UNIQUE);";
+    CREATE TABLE counted (event NOT NULL UNIQUE);
+    CREATE TABLE team (
+        name NOT NULL, digest NOT NULL, revision NOT NULL, since NOT NULL, registry NOT NULL, record NOT NULL,
+        PRIMARY KEY (name, digest, revision, since, registry));
+    CREATE TABLE machine (seed NOT NULL);";
+/// Two registries with the very same revision hear from the same machines, so only one of them counts.
+const SELECT_TEAM: &str =
+    "SELECT record FROM team WHERE (name, digest, revision, since) = (?, ?, ?, ?) LIMIT 1";
 const SELECT: &str = "SELECT record FROM records WHERE (name, digest, revision, since) = (?, ?, ?, ?)";
 const UPSERT: &str = "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET record = ?5";
 
@@ -41,12 +50,16 @@ const LOG_BYTES: u64 = 512 << 10;
 const EVENTS: i64 = 10_000;
 
 /// What a record belongs to: a name, digest, revision and `since`.
-type Key<'e> = (&'e str, String, i64, String);
+pub type Key = (String, String, i64, String);
 
-fn key(entry: &Entry) -> Key<'_> {
+pub fn key(entry: &Entry) -> Key {
     let digest = entry.digest.map(|digest| digest.to_string()).unwrap_or_default();
     let since = entry.since.map(|since| since.to_string()).unwrap_or_default();
-    (entry.name.as_str(), digest, entry.revision as i64, since)
+    (entry.name.to_string(), digest, entry.revision as i64, since)
+}
+
+fn text(record: &Record) -> String {
+    serde_json::to_string(record).expect("a record is plain data")
 }
 
 #[derive(Debug)]
@@ -109,25 +122,56 @@ impl Store {
         for (entry, outcome, at) in outcomes {
             let record = match records.entry(key(entry)) {
                 hash_map::Entry::Occupied(known) => known.into_mut(),
-                hash_map::Entry::Vacant(new) => new.insert(self.get(entry)?),
+                hash_map::Entry::Vacant(new) => new.insert(self.get(SELECT, entry)?),
             };
             record.add(outcome, at);
         }
         for ((name, digest, revision, since), record) in records {
-            let record = serde_json::to_string(&record).expect("a record is plain data");
-            execute(&self.database, UPSERT, (name, digest, revision, since, record))?;
+            execute(&self.database, UPSERT, (name, digest, revision, since, text(&record)))?;
         }
         Ok(writing.commit()?)
     }
 
     /// The entries' records, as of one moment.
-    pub fn read(&self, entries: &[Entry]) -> Result<Vec<Record>> {
+    pub fn read(&self, entries: &[Entry], with_team: bool) -> Result<Vec<Record>> {
         let _reading = self.database.unchecked_transaction()?;
-        entries.iter().map(|entry| self.get(entry)).collect()
+        let read = |entry| {
+            let mut record = self.get(SELECT, entry)?;
+            if with_team {
+                record.include(&self.get(SELECT_TEAM, entry)?);
+            }
+            Ok(record)
+        };
+        entries.iter().map(read).collect()
     }
 
-    fn get(&self, entry: &Entry) -> Result<Record> {
-        let stored = column::<String>(&self.database, SELECT, key(entry))?.pop();
+    /// Replaces the sums of the other machines' records in one registry. If they are the same, nothing is written.
+    pub fn set_team(&self, registry: RegistryId, team: &HashMap<Key, Record>) -> Result<()> {
+        let row = |((name, digest, revision, since), record): (&Key, _)| {
+            (name.clone(), digest.clone(), *revision, since.clone(), registry, text(record))
+        };
+        let new: HashSet<_> = team.iter().map(row).collect();
+        let writing = database::write(&self.database)?;
+        let old: HashSet<_> =
+            database::rows(&self.database, "SELECT * FROM team WHERE registry = ?", [registry])?;
+        if new != old {
+            execute(&self.database, "DELETE FROM team WHERE registry = ?", [registry])?;
+            for row in new {
+                execute(&self.database, "INSERT INTO team VALUES (?, ?, ?, ?, ?, ?)", row)?;
+            }
+        }
+        Ok(writing.commit()?)
+    }
+
+    /// The random text that this machine's names come from. It lasts exactly as long as the records do.
+    pub fn seed(&self) -> Result<String> {
+        let sow = "INSERT INTO machine SELECT ? WHERE NOT EXISTS (SELECT * FROM machine)";
+        execute(&self.database, sow, [nonce()?])?;
+        Ok(column::<String>(&self.database, "SELECT seed FROM machine", [])?.concat())
+    }
+
+    fn get(&self, select: &str, entry: &Entry) -> Result<Record> {
+        let stored = column::<String>(&self.database, select, key(entry))?.pop();
         stored.map_or(Ok(Record::default()), |text| serde_json::from_str(&text)).map_err(|error| {
             Error::new(Code::Format, format!("the record of `{}` is damaged: {error}", entry.name))
         })

@@ -205,12 +205,12 @@ impl Registry {
     /// What this registry serves.
     pub fn catalog(&self) -> Result<Catalog> {
         let is_users = self.home.user_registry()?.canonicalize().is_ok_and(|root| root == self.root);
-        Ok(Catalog {
-            root: self.root.clone(),
-            home: self.home.clone(),
-            tier: if is_users { Tier::User } else { Tier::Project },
-            heeds_flags: true,
-        })
+        let tier = match is_users {
+            true => Tier::User,
+            false if self.is_subscribed() => Tier::Plugin,
+            false => Tier::Project,
+        };
+        Ok(Catalog { root: self.root.clone(), home: self.home.clone(), tier, heeds_flags: true })
     }
 }
 

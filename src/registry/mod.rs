@@ -33,6 +33,7 @@ mod reverse;
 mod signed;
 mod standing;
 mod status;
+mod subscription;
 mod survey;
 mod trailers;
 mod transaction;
@@ -143,7 +144,6 @@ impl Registry {
     }
 
     /// The repository, and the way from its top to the registry.
-    #[cfg(feature = "watch")]
     pub(crate) fn storage(&self) -> (&Repo, &str) {
         (&self.repo, &self.prefix)
     }
@@ -178,7 +178,7 @@ fn checkout_folder(root: &Path) -> PathBuf {
 }
 
 /// 128 random bits, in hex.
-fn nonce() -> Result<String> {
+pub(crate) fn nonce() -> Result<String> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|error| Error::new(Code::Io, format!("no randomness: {error}")))?;
     Ok(hex::encode(bytes))

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Registry, checkout_folder, nonce, pins::Pins, signed::Signed};
 use crate::{
     At, Code, Error, Home, Result,
+    git::Id,
     home::{read_yaml, write_yaml},
     skill::Name,
     trust::{Change, RegistryId},
@@ -80,13 +81,7 @@ impl Registry {
         let tip = self.repo.tip(&format!("refs/heads/{branch}"))?;
         let tip =
             tip.ok_or_else(|| Error::new(Code::NotFound, format!("there is no branch named `{branch}`")))?;
-        if self.claimed_id(Some(tip))? != Some(id) {
-            return Err(Error::new(
-                Code::Untrusted,
-                format!("the registry on `{branch}` does not have the id {id}"),
-            )
-            .hint("check the id with the registry's owner"));
-        }
+        self.require_id(id, &branch, Some(tip))?;
 
         let path = self.pins_path(id);
         if path.exists() && !Pins::open(Some(&path)).is_ok_and(|pins| pins.is_sound()) {
@@ -100,6 +95,15 @@ impl Registry {
         }
         self.record_trust(Some(id), &branch)?;
         self.served().map(|_| branch)
+    }
+
+    /// Refuses a `branch` whose `tip` holds any registry but `id`.
+    pub(super) fn require_id(&self, id: RegistryId, branch: &str, tip: Option<Id>) -> Result<()> {
+        if self.claimed_id(tip)? == Some(id) {
+            return Ok(());
+        }
+        Err(Error::new(Code::Untrusted, format!("the registry on `{branch}` does not have the id {id}"))
+            .hint("check the id with the registry's owner"))
     }
 
     pub(super) fn branch_to_trust(&self) -> Result<String> {

@@ -12,6 +12,7 @@ mod view;
 mod warm;
 
 use std::{
+    cell::LazyCell,
     collections::BTreeSet,
     hash::{DefaultHasher, Hash, Hasher},
     path::Path,
@@ -65,7 +66,7 @@ pub struct Shelf {
 }
 
 impl Shelf {
-    /// The tiers of `registry`, if there is one, the user's own registry, and the built-in skills.
+    /// The tiers of `registry`, if there is one, the user's own registry, their subscriptions and the built-in skills.
     pub fn new(registry: Option<&Registry>, home: &Home) -> Result<Self> {
         let mut catalogs = Vec::from_iter(registry.map(Registry::catalog).transpose()?);
         let mut unopened = Vec::new();
@@ -76,6 +77,13 @@ impl Shelf {
                 // Having none is fine, unless the settings name one.
                 Err(error) if error.code == Code::NoRegistry && home.settings()?.registry.is_none() => {}
                 Err(error) => unopened.push(left_out(Tier::User, &root, error)?),
+            }
+        }
+        for subscription in home.settings()?.subscriptions {
+            match subscription.open(home).and_then(|it| it.catalog()) {
+                Ok(catalog) if catalogs.iter().any(|it| it.root() == catalog.root()) => {}
+                Ok(catalog) => catalogs.push(catalog),
+                Err(error) => unopened.push(left_out(Tier::Plugin, &subscription.root(home), error)?),
             }
         }
         Ok(Self { catalogs, unopened, home: home.clone() })
@@ -113,7 +121,12 @@ impl Shelf {
         &self.catalogs
     }
 
-    /// The registry of one tier.
+    /// The registry that `entry` comes from, where it is the one that its name stands for.
+    pub fn catalog_of(&self, entry: &Entry) -> Option<&Catalog> {
+        self.catalogs.iter().find(|catalog| supplies(catalog)(entry))
+    }
+
+    /// The first registry of one tier.
     pub fn catalog(&self, tier: Tier) -> Option<&Catalog> {
         self.catalogs.iter().find(|catalog| catalog.tier() == tier)
     }
@@ -162,7 +175,11 @@ impl Shelf {
             let mut standing = same_name.iter_mut().filter(|entry| entry.state != Availability::Unverified);
             let Some(winner) = standing.next().map(|entry| entry.tier) else { continue };
             for entry in standing {
-                (entry.state, entry.reason) = (Availability::Shadowed, Some(format!("by the {winner} tier")));
+                let reason = match entry.tier == winner {
+                    true => "by an earlier subscription".into(),
+                    false => format!("by the {winner} tier"),
+                };
+                (entry.state, entry.reason) = (Availability::Shadowed, Some(reason));
             }
         }
         Ok(entries)
@@ -243,17 +260,30 @@ impl Shelf {
         visit: impl Fn(&Entry, Result<Skill>) -> T + Sync,
     ) -> Result<Vec<T>> {
         let mut outcomes = Vec::with_capacity(entries.len());
+        let mut left = entries.to_vec();
         for catalog in &self.catalogs {
-            let own: Vec<_> = entries.iter().copied().filter(|entry| entry.tier == catalog.tier()).collect();
+            let own: Vec<_>;
+            let supplies = supplies(catalog);
+            (own, left) = left.into_iter().partition(|entry| supplies(entry));
             if !own.is_empty() {
                 outcomes.extend(catalog.read_each(&own, &visit)?);
             }
         }
-        let built_in = entries.iter().filter(|entry| entry.tier == Tier::BuiltIn);
-        outcomes
-            .extend(built_in.filter_map(|entry| Some(visit(entry, Ok(built_in::get(&entry.name)?.clone())))));
+        outcomes.extend(left.into_iter().map(|entry| {
+            let skill = built_in::get(&entry.name).filter(|_| entry.tier == Tier::BuiltIn);
+            visit(entry, skill.cloned().ok_or_else(|| not_found(&entry.name, &[])))
+        }));
         Ok(outcomes)
     }
+}
+
+/// A test of whether an entry can be from `catalog`. Only subscriptions share a tier, and so must be listed.
+fn supplies(catalog: &Catalog) -> impl Fn(&Entry) -> bool {
+    let names = LazyCell::new(|| {
+        let entries = catalog.entries().into_iter().flatten();
+        entries.filter(|it| it.state != Availability::Unverified).map(|it| it.name).collect::<BTreeSet<_>>()
+    });
+    move |entry| entry.tier == catalog.tier() && (entry.tier != Tier::Plugin || names.contains(&entry.name))
 }
 
 /// The entry of this name that shadows the others, or else an unverified one. `entries` are sorted.
