@@ -19,6 +19,7 @@ pub mod search;
 pub mod shelf;
 mod signer;
 pub mod skill;
+pub mod sources;
 pub mod trust;
 pub mod upkeep;
 #[cfg(feature = "watch")]

@@ -2,7 +2,10 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use soul::{Code, Result};
+use soul::{
+    Code, Result,
+    sources::{self, Request},
+};
 
 use super::{
     Context, check,
@@ -10,18 +13,36 @@ use super::{
     verdict,
 };
 
-/// Copy the skills in a folder, at any depth, into the queue
+const EXAMPLES: &str = "Examples:
+  soul add ~/.claude/skills
+  soul add anthropics/skills --skill pdf
+  soul add https://example.com/team/skills.git#v2:deploy
+  soul add skills-lock.json";
+
+/// Copy skills from a folder, a git repository, an archive or a lockfile into the queue
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  soul add ~/.claude/skills")]
+#[command(after_help = EXAMPLES)]
 pub struct Add {
-    /// A folder, or one Markdown file
+    /// A folder, a .md, .zip or .skill file, a `skills` lockfile, OWNER/REPO or a git URL
     source: PathBuf,
+    /// Take only this skill; may be repeated
+    #[arg(long = "skill", value_name = "NAME")]
+    skills: Vec<String>,
+    /// The branch, tag or full commit id [default: the default branch]
+    #[arg(long = "ref", value_name = "REF")]
+    reference: Option<String>,
+    /// Look only in this part of the source
+    #[arg(long = "path", value_name = "SUBFOLDER")]
+    subfolder: Option<String>,
 }
 
 impl Add {
     pub fn run(self, cx: &Context) -> Result<ExitCode> {
         let registry = cx.registry()?;
-        let done = terminal::working_through("Adding", |progress| registry.add(&self.source, progress))?;
+        let Self { source, skills, reference, subfolder } = self;
+        let request = Request { source, skills, reference, subfolder };
+        let done =
+            terminal::working_through("Adding", |progress| sources::add(&registry, &request, progress))?;
         cx.output(&done, |page| {
             page.sample(&done.added, |page, it| {
                 page.say(format_args!("added {} ({})", line(&it.id), it.state))

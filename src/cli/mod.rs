@@ -40,6 +40,7 @@ mod sync;
 mod terminal;
 mod trust;
 mod up;
+mod update;
 mod view;
 mod watch;
 
@@ -88,6 +89,7 @@ commands! {
     "Write" {
         New(new::New),
         Add(add::Add),
+        Update(update::Update),
         Check(check::Check),
         Test(script::Test),
         Draft(draft::Draft),

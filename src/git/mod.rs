@@ -2,6 +2,7 @@
 //!
 //! Nothing here runs a hook, a filter or any other program that a repository configures.
 
+mod download;
 mod index;
 mod objects;
 #[cfg(feature = "watch")]
@@ -21,6 +22,7 @@ use std::{
 use git2::{ErrorCode, ObjectType, Repository, RepositoryInitOptions, RepositoryState, Signature, Sort};
 
 pub use self::{
+    download::Download,
     index::Stamp,
     objects::{Edits, Objects},
     publish::{Publication, RefMove},

@@ -59,6 +59,8 @@ impl Address {
         run(git).map_err(|error| {
             let said =
                 self.credentials().map_or(error.message.clone(), |secret| error.message.replace(secret, ""));
+            let query = self.0.find('?').filter(|_| self.0.contains("://")).map(|at| &self.0[at..]);
+            let said = query.map_or(said.clone(), |query| said.replace(query, ""));
             Error::new(Code::Remote, format!("{self}: {said}"))
         })
     }

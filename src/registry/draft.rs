@@ -1,11 +1,10 @@
-//! Putting skills in the queue: from a template, or from folders elsewhere on disk.
+//! Putting skills in the queue: from a template, or from an import.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{
@@ -13,9 +12,9 @@ use super::{
     transaction::Transaction,
 };
 use crate::{
-    At, Code, Error, Result,
+    Code, Error, Result,
     git::{Node, Objects},
-    skill::{self, File, Files, Listing, MAIN_FILE, NOTES_FILE, Name, Notes, Provenance, Snapshot},
+    skill::{self, File, Files, MAIN_FILE, NOTES_FILE, Name, Notes, Provenance, Snapshot},
 };
 
 /// What an import did.
@@ -121,35 +120,20 @@ impl Registry {
         self.judged(added.remove(0))
     }
 
-    /// Copies every skill at or under `source` into the queue. `progress` hears how many of how many are read.
-    pub fn add(&self, source: &Path, progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Added> {
-        let source = source.canonicalize().at(source)?;
-        let mut paths = skill::discover(&source)?;
-        paths.retain(|path| !Area::ALL.iter().any(|area| path.starts_with(self.root.join(area.folder()))));
-        if paths.is_empty() {
-            return Err(Error::new(
-                Code::NotFound,
-                format!("there is no skill to add at {}", source.display()),
-            )
-            .hint("a skill is a folder with a SKILL.md, outside this registry's own two folders"));
-        }
-        let (objects, done) = (&self.repo.objects, std::sync::atomic::AtomicUsize::new(1));
-        let read = |path: &PathBuf| {
-            let arrival = read_source(objects, &source, path);
-            progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed), paths.len());
-            arrival
-        };
-        let (mut arrivals, mut unread) = (Vec::new(), Vec::new());
-        for (path, arrival) in paths.iter().zip(paths.par_iter().map(read).collect::<Vec<_>>()) {
-            match arrival {
-                Ok(arrival) => arrivals.push((path, arrival)),
-                Err(reason) if reason.code == Code::Blocked => {
-                    unread.push(Skipped { path: path.display().to_string(), reason })
-                }
-                Err(error) => return Err(error),
+    /// [`Arrival::new`] on this registry, for any thread.
+    pub(crate) fn stager(&self) -> impl Fn(Files, &Notes, &str) -> Result<Arrival> + Sync {
+        let objects = &self.repo.objects;
+        move |files, notes, stem| {
+            let mut arrival = Arrival::new(objects, files, notes, stem)?;
+            if let Some(name) = &notes.refines {
+                arrival.candidate.id = layout::refinement(name);
             }
+            Ok(arrival)
         }
+    }
 
+    /// Queues the arrivals whose bytes are new here, in one commit. Each comes with the place that it is from.
+    pub(crate) fn import(&self, arrivals: &[(String, Arrival)]) -> Result<Added> {
         let scope = Scope::of(arrivals.iter().map(|(_, it)| Spot::new(Area::Skills, &it.candidate.name)))
             .with(Area::Candidates);
         let (mut outcome, _) = self.transact(|transaction| {
@@ -160,16 +144,16 @@ impl Registry {
                 .map(|it| ((&it.name, it.digest), format!("the candidate `{}`", it.id)))
                 .collect();
             let (mut fresh, mut skipped) = (Vec::new(), Vec::new());
-            for (path, arrival) in &arrivals {
+            for (path, arrival) in arrivals {
                 let Candidate { name, digest, .. } = &arrival.candidate;
                 let is_live = survey
                     .standing(name)?
                     .is_some_and(|it| it.trouble.is_none() && it.digest == Some(*digest));
-                let twin = known.insert((name, *digest), path.display().to_string());
+                let twin = known.insert((name, *digest), path.clone());
                 match twin.or(is_live.then(|| format!("the live `{name}`"))) {
                     Some(twin) => {
                         let reason = Error::new(Code::Exists, format!("it is the same as {twin}"));
-                        skipped.push(Skipped { path: path.display().to_string(), reason });
+                        skipped.push(Skipped { path: path.clone(), reason });
                     }
                     None => fresh.push(arrival),
                 }
@@ -178,22 +162,8 @@ impl Registry {
             transaction.commit("").map(|()| Added { added, skipped })
         })?;
         self.gate().judge(&mut outcome.added)?;
-        outcome.skipped.append(&mut unread);
         Ok(outcome)
     }
-}
-
-/// Reads one skill of an import. Notes that it brings along are claims, and are dropped.
-fn read_source(objects: &Objects, source: &Path, path: &Path) -> Result<Arrival> {
-    let snapshot = Listing::of(path).map(|listing| listing.read()).unwrap_or_else(|| Files::default().into());
-    if let Some(problem) = snapshot.problems.first() {
-        let file = problem.file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default();
-        return Err(Error::new(Code::Blocked, format!("{file}{} ({})", problem.message, problem.code)));
-    }
-    // The origin is committed, so it leaves out where on this machine the source lies.
-    let origin = path.strip_prefix(source.parent().unwrap_or(source)).unwrap_or(path).display().to_string();
-    let notes = Notes { provenance: Some(Provenance::Ported), origin: Some(origin), ..Notes::default() };
-    Arrival::new(objects, snapshot.files, &notes, &skill::stem(path))
 }
 
 impl Transaction<'_> {

@@ -45,7 +45,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub(crate) use self::pause::checked_reason;
 pub use self::{
     approve::{Approval, Left},
     author::{PENDING_DRAFTS, Submission},
@@ -66,6 +65,11 @@ pub use self::{
     status::{Attention, Status},
     survey::{Area, Scope, Spot},
     verify::{Problem, Verification},
+};
+pub(crate) use self::{
+    draft::Arrival,
+    pause::checked_reason,
+    rebase::{Clash, merge},
 };
 pub(crate) use self::{evidence::Evidence, probe::RACY};
 use crate::{

@@ -68,7 +68,7 @@ impl Registry {
 
 /// What becomes of a place that both sides changed.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Clash {
+pub enum Clash {
     /// Both stay, between conflict markers.
     Marked,
     /// The last side is taken.
@@ -76,7 +76,7 @@ pub(super) enum Clash {
 }
 
 /// Merges folders file by file. A deletion counts as emptying the file, so a clash with an edit shows as one.
-pub(super) fn merge(base: &Files, ours: &Files, live: &Files, clash: Clash) -> Result<Files> {
+pub fn merge(base: &Files, ours: &Files, live: &Files, clash: Clash) -> Result<Files> {
     fn bytes(file: Option<&File>) -> &[u8] {
         file.map_or(&[], |file| &file.bytes)
     }

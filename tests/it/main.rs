@@ -30,6 +30,7 @@ mod scripts;
 mod search;
 mod shelf;
 mod signatures;
+mod sources;
 mod storage;
 mod watcher;
 mod watcher_harness;
