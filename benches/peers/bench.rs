@@ -105,18 +105,30 @@ pub fn median(mut work: impl FnMut() -> Duration) -> f64 {
 
 fn middle(mut times: Vec<Duration>) -> f64 {
     times[1..].sort();
-    times[1 + RUNS / 2].as_secs_f64() * 1e3
+    times[times.len() / 2].as_secs_f64() * 1e3
 }
 
 /// Runs both sides in turn, after one warm-up each, and prints their medians as a row.
 pub fn compare(
+    work: &str,
+    soul: impl FnMut() -> Duration,
+    peer_name: &str,
+    peer: impl FnMut() -> Duration,
+    target: f64,
+) {
+    compare_over(RUNS, work, soul, peer_name, peer, target);
+}
+
+/// [`compare`] with another odd number of runs, for a slow peer.
+pub fn compare_over(
+    runs: usize,
     work: &str,
     mut soul: impl FnMut() -> Duration,
     peer_name: &str,
     mut peer: impl FnMut() -> Duration,
     target: f64,
 ) {
-    let (ours, theirs): (Vec<_>, Vec<_>) = (0..=RUNS).map(|_| (soul(), peer())).unzip();
+    let (ours, theirs): (Vec<_>, Vec<_>) = (0..=runs).map(|_| (soul(), peer())).unzip();
     let [ours, theirs] = [ours, theirs].map(middle);
     let (ratio, missed) = (theirs / ours, if theirs / ours < target { ", **missed**" } else { "" });
     let digits = |time: f64| if time < 10.0 { 2 } else { 0 };

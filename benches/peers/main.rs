@@ -17,6 +17,7 @@ mod outcomes;
 mod ranking;
 mod registry;
 mod scripts;
+mod team;
 
 use bench::Bench;
 
@@ -29,6 +30,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("mcp", mcp::run),
     ("scripts", scripts::run),
     ("outcomes", outcomes::run),
+    ("team", team::run),
     ("ranking", ranking::run),
 ];
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use soul::{
     Code, Registry, Result,
-    registry::{Action, Founder, Initialised},
+    registry::{Action, Ci, CiFile, Founder, Initialised},
     skill::{Name, State},
 };
 
@@ -26,18 +26,30 @@ pub struct Init {
     /// Your name in the policy [default: your name in git, or your login]
     #[arg(long)]
     name: Option<Name>,
+    /// Also write the job that checks pull requests
+    #[arg(long, value_name = "FORGE")]
+    ci: Option<Ci>,
 }
 
 impl Init {
     pub fn run(self, cx: &Context) -> Result<()> {
         let dir = self.dir.or(cx.named_dir()?).unwrap_or(".".into());
         let (registry, done) = start(cx, &dir, self.name, self.examples)?;
+        let ci = self.ci.map(|ci| registry.write_ci(ci)).transpose()?.unwrap_or_default();
         let steps = next_steps(&cx.pointing_at(&registry), &registry)?;
         let Initialised { created, registry: id, events } = &done;
         let path = registry.root().to_string_lossy();
-        let data =
-            json!({ "path": path, "created": created, "registry": id, "events": events, "next": steps });
-        cx.output(&data, |page| describe(page, &registry, &done))?;
+        let data = json!({ "path": path, "created": created, "registry": id, "events": events, "next": steps, "ci": ci });
+        cx.output(&data, |page| {
+            describe(page, &registry, &done);
+            for CiFile { path, written } in &ci {
+                let verb = if *written { "wrote" } else { "left the existing" };
+                page.say(format_args!("{verb} {}", path.display()));
+            }
+        })?;
+        if let Some(job) = ci.first() {
+            cx.advise(&format!("follow the comments at the top of {}, and commit it", job.path.display()));
+        }
         if !cx.globals.json {
             Page::of(|page| list_steps(page, &steps)).note();
         }

@@ -41,6 +41,7 @@ mod terminal;
 mod trust;
 mod up;
 mod update;
+mod verify;
 mod view;
 mod watch;
 
@@ -136,7 +137,7 @@ commands! {
         Approvers(approvers::Approvers),
         Policy(approvers::Policy),
         Trust(trust::Trust),
-        Verify(trust::Verify),
+        Verify(verify::Verify),
         Subscribe(subscribe::Subscribe),
         Unsubscribe(subscribe::Unsubscribe),
     }

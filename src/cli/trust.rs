@@ -1,14 +1,11 @@
-//! `soul trust` and `soul verify`: what this machine believes, and checking a registry against that.
-
-use std::process::ExitCode;
+//! `soul trust`: what this machine believes.
 
 use serde_json::json;
 use soul::{Result, skill::Name, trust::RegistryId};
 
 use super::{
     Context,
-    terminal::{self, BAD, Page, count, line, paint},
-    verdict,
+    terminal::{self, Page, line},
 };
 
 /// Trust a registry on this machine, or accept a rollback
@@ -49,33 +46,5 @@ impl Trust {
         cx.output(&json!({ "reset": self.reset, "reset_policy": self.reset_policy }), |page| {
             page.say(format_args!("accepted {subject} as the branch has it"));
         })
-    }
-}
-
-/// Check that `skills/` holds signed bytes and nothing else; exit 1 if not
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  soul verify --trust \"$REGISTRY_ID\"")]
-pub struct Verify {
-    /// Check against this registry id, rather than the one that this machine trusts
-    #[arg(long, value_name = "ID")]
-    trust: Option<RegistryId>,
-}
-
-impl Verify {
-    pub fn run(self, cx: &Context) -> Result<ExitCode> {
-        let registry = cx.registry()?;
-        let mut found = terminal::working("Verifying", || registry.verify(self.trust))?;
-        found.problems.iter_mut().for_each(|problem| problem.hint = cx.runnable(&problem.hint));
-        cx.output(&found, |page| {
-            for problem in &found.problems {
-                let skill = problem.skill.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
-                let label = paint(BAD, format_args!("error[{}]", problem.code));
-                page.say(format_args!("{label} {}", line(skill + problem.message.as_str())));
-                page.hint(Some(&problem.hint));
-            }
-            let (skills, problems) = (count(found.verified, "skill"), count(found.problems.len(), "problem"));
-            page.say(format_args!("{skills} verified, {problems}"));
-        })?;
-        Ok(verdict(found.ok))
     }
 }

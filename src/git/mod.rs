@@ -24,7 +24,7 @@ use git2::{ErrorCode, ObjectType, Repository, RepositoryInitOptions, RepositoryS
 pub use self::{
     download::Download,
     index::Stamp,
-    objects::{Edits, Objects},
+    objects::{Difference, Edits, Objects},
     publish::{Publication, RefMove},
     tree::{Id, Node, Tree},
     worktree::{Quarantine, Rewrite},
@@ -139,6 +139,15 @@ impl Repo {
             .flat_map(|it| it.target())
             .map(Id)
             .collect())
+    }
+
+    /// The commit that a revision such as `origin/main` or `HEAD^` names, if this clone has it.
+    pub fn commit_named(&self, revision: &str) -> Result<Option<Id>> {
+        match self.repository.revparse_single(revision).and_then(|object| object.peel_to_commit()) {
+            Ok(commit) => Ok(Some(Id(commit.id()))),
+            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub fn commit(&self, id: Id) -> Result<Commit> {

@@ -17,6 +17,9 @@ use crate::{
 /// New nodes by path; `None` deletes.
 pub type Edits = BTreeMap<String, Option<Node>>;
 
+/// A path, with its old node and its new one.
+pub type Difference = (String, Option<Node>, Option<Node>);
+
 /// Staged objects go to disk early past this size, so that a large import needs no more memory.
 const STAGE_BYTES: usize = 32 << 20;
 /// Trees smaller than this are cheaper to read again than to keep.
@@ -59,17 +62,22 @@ impl Objects {
 
     /// A folder's entries. No folder reads as an empty one.
     pub fn tree(&self, id: Option<Id>) -> Result<Arc<Tree>> {
+        self.tree_kept_from(LARGE_TREE, id)
+    }
+
+    /// [`Objects::tree`], keeping it if it has at least `size` entries.
+    fn tree_kept_from(&self, size: usize, id: Option<Id>) -> Result<Arc<Tree>> {
         let Some(id) = id else { return Ok(Arc::default()) };
         if let Some(tree) = lock(&self.trees).1.get(&id) {
             return Ok(tree.clone());
         }
         let tree = Tree::parse(&self.read(id, ObjectType::Tree, limits::BYTES as usize)?);
-        Ok(self.keep(id, tree.ok_or_else(|| Error::new(Code::Git, format!("tree {id} is malformed")))?))
+        Ok(self.keep(size, id, tree.ok_or_else(|| Error::new(Code::Git, format!("tree {id} is malformed")))?))
     }
 
-    fn keep(&self, id: Id, tree: Tree) -> Arc<Tree> {
+    fn keep(&self, size: usize, id: Id, tree: Tree) -> Arc<Tree> {
         let tree = Arc::new(tree);
-        if tree.0.len() >= LARGE_TREE {
+        if tree.0.len() >= size {
             let mut kept = lock(&self.trees);
             if kept.0 > KEPT_ENTRIES {
                 *kept = Default::default();
@@ -84,9 +92,31 @@ impl Objects {
     pub fn find(&self, root: Option<Id>, path: &str) -> Result<Option<Node>> {
         let mut node = root.map(Node::folder);
         for name in path.split('/').filter(|name| !name.is_empty()) {
-            node = self.tree(node.and_then(Node::as_folder))?.get(name);
+            // However small, the folders on the way are those that the next look-up passes too.
+            node = self.tree_kept_from(1, node.and_then(Node::as_folder))?.get(name);
         }
         Ok(node)
+    }
+
+    /// The entries `depth` levels below `folder` that differ between two roots.
+    pub fn differences(
+        &self,
+        old: Option<Id>,
+        new: Option<Id>,
+        folder: &str,
+        depth: usize,
+    ) -> Result<Vec<Difference>> {
+        let mut level = vec![(folder.to_owned(), self.find(old, folder)?, self.find(new, folder)?)];
+        for _ in 0..depth {
+            let mut next = Vec::new();
+            for (path, old, new) in level.into_iter().filter(|(_, old, new)| old != new) {
+                let [old, new] = [old, new].map(|node| self.tree(node.and_then(Node::as_folder)));
+                let changes = old?.changes(&*new?).into_iter();
+                next.extend(changes.map(|(name, old, new)| (format!("{path}/{name}"), old, new)));
+            }
+            level = next;
+        }
+        Ok(level)
     }
 
     /// The folder at `path`, if it is one.
@@ -192,7 +222,7 @@ impl Objects {
             return Ok(None);
         }
         let id = self.put(ObjectType::Tree, &tree.to_bytes());
-        self.keep(id, tree);
+        self.keep(LARGE_TREE, id, tree);
         Ok(Some(id))
     }
 

@@ -74,7 +74,7 @@ impl Gate {
         Ok(fresh)
     }
 
-    fn test(&self, files: &Files) -> Result<TestResult> {
+    pub(super) fn test(&self, files: &Files) -> Result<TestResult> {
         self.sandbox.test(files, skill::describe(files).input.as_deref()).map(TestResult::of)
     }
 

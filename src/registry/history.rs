@@ -1,6 +1,8 @@
 //! The audit trail: what `git log` says that Soul did, checked against the signatures.
+//!
+//! Where messages have been squashed away or not fetched, the changes to `.soul` fill the gaps.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -9,6 +11,7 @@ use super::{
     layout::{self, Current},
     signed::Signed,
     standing::{read_current, read_signed},
+    steps::{Move, Step},
 };
 use crate::{
     Code, Error, Result,
@@ -53,14 +56,121 @@ pub struct Revision {
     pub signers: Vec<Name>,
 }
 
+/// Where a log's entries come from.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Messages,
+    MessagesAndTrees,
+}
+
+/// A log that is being put together.
+struct Log<'a> {
+    signed: &'a Signed<'a>,
+    only: Option<&'a str>,
+    limit: usize,
+    source: Source,
+    entries: Vec<LogEntry>,
+    /// The blocks in the messages that gave entries.
+    blocks: BTreeSet<Digest>,
+}
+
+impl LogEntry {
+    fn of(commit: &Commit, journal: bool, step: Step) -> Self {
+        let Step { action, skill, revision, digest, signers, reason } = step;
+        let time = jiff::Timestamp::from_second(commit.seconds).unwrap_or_default();
+        let (author, commit) = (commit.author.clone(), commit.id.to_string());
+        Self { commit, time, author, action, skill, revision, digest, signers, reason, journal }
+    }
+}
+
+impl Log<'_> {
+    fn wants(&self, action: Action, skill: &str) -> bool {
+        self.only.is_none_or(|only| only == skill && action != Action::Policy)
+    }
+
+    /// Whether the entries account for every signature, revision, pause and policy that the branch has.
+    fn is_complete(&self) -> Result<bool> {
+        let signed = self.signed;
+        let Some(chain) = &signed.government()?.chain else { return Ok(true) };
+        let told: BTreeSet<_> =
+            self.entries.iter().map(|it| (&*it.skill, kind(it.action), it.revision)).collect();
+        let (standings, blocks, policies): (_, Vec<_>, _) = match self.only {
+            Some(name) => {
+                let blocks = signed.signatures(name)?.iter().map(|it| layout::approval(it.block)).collect();
+                (Vec::from_iter(signed.standing(name)?), blocks, 0)
+            }
+            None => {
+                let copies = signed.objects().differences(None, signed.root, layout::APPROVALS, 2)?;
+                (signed.standings()?, copies.into_iter().map(|it| it.0).collect(), chain.texts().len())
+            }
+        };
+        let seen: BTreeSet<_> = self.blocks.iter().copied().map(layout::approval).collect();
+        Ok(blocks.iter().all(|path| seen.contains(path))
+            && (1..=policies).all(|number| told.contains(&(&*number.to_string(), Action::Policy, None)))
+            && standings.iter().all(|it| {
+                (1..=it.revision)
+                    .all(|number| told.contains(&(it.name.as_str(), Action::Promote, Some(number))))
+                    && (it.inactive.is_none() || told.contains(&(it.name.as_str(), Action::Disable, None)))
+            }))
+    }
+
+    /// Adds to what a commit's message `claims` the steps that only its tree shows.
+    fn fill_in(&self, commit: &Commit, claims: &mut Vec<LogEntry>) -> Result<()> {
+        let (signed, registry) = (self.signed, self.signed.registry);
+        let Some(chain) = &signed.government()?.chain else { return Ok(()) };
+        let from = commit.parents.iter().map(|&it| registry.tree_at(Some(it))).collect::<Result<Vec<_>>>()?;
+        let mut steps =
+            Move { signed, chain, from: &from, to: registry.tree_at(Some(commit.id))? }.steps()?;
+        steps.retain(|step| self.wants(step.action, &step.skill));
+        let mut counts = BTreeMap::<_, usize>::new();
+        steps.iter().for_each(|it| *counts.entry((it.skill.clone(), kind(it.action))).or_default() += 1);
+        // When one commit holds several steps of a kind, its message cannot say which is which.
+        claims.retain(|it| counts.get(&(it.skill.clone(), kind(it.action))).is_none_or(|&count| count == 1));
+        let claimed: BTreeSet<_> = event::actions_in(&commit.message)
+            .map(|(action, skill)| (skill.to_owned(), kind(action)))
+            .collect();
+        steps.retain(|it| {
+            let key = (it.skill.clone(), kind(it.action));
+            counts[&key] > 1 || !claimed.contains(&key)
+        });
+        claims.splice(..0, steps.into_iter().map(|step| LogEntry::of(commit, false, step)));
+        Ok(())
+    }
+}
+
+/// One action for all those that leave the same kind of mark in `.soul`.
+fn kind(action: Action) -> Action {
+    match action {
+        Action::Refine | Action::Revert => Action::Promote,
+        Action::Retire => Action::Disable,
+        Action::Restore => Action::Enable,
+        other => other,
+    }
+}
+
 impl Registry {
     /// The newest `limit` actions on the checked-out branch and in the journal, for one skill or all.
     pub fn log(&self, skill: Option<&str>, limit: usize) -> Result<Vec<LogEntry>> {
         let signed = self.checked_out()?;
-        let mut on_branch = self.repo.walk(signed.commit.as_slice(), None)?.peekable();
+        let read = |source| {
+            let (entries, blocks) = Default::default();
+            self.read_log(Log { signed: &signed, only: skill, limit, source, entries, blocks })
+        };
+        let mut log = read(Source::Messages)?;
+        // A log that was cut short cannot be told complete, but is also quick to read again.
+        if log.entries.len() == limit || !log.is_complete()? {
+            log = read(Source::MessagesAndTrees)?;
+        }
+        if let Some(name) = skill.filter(|_| log.entries.is_empty() && limit > 0) {
+            signed.require(name)?;
+        }
+        Ok(log.entries)
+    }
+
+    fn read_log<'a>(&self, mut log: Log<'a>) -> Result<Log<'a>> {
+        let mut on_branch = self.repo.walk(log.signed.commit.as_slice(), None)?.peekable();
         let mut drafts = self.journal_commits()?.peekable();
-        let mut entries = Vec::new();
-        while entries.len() < limit {
+        while log.entries.len() < log.limit {
             // The journal is newer than the branch commits that it has merged, and older than the rest.
             let branch_time = on_branch.peek().and_then(|it| it.as_ref().ok()).map(|it| (it.id, it.seconds));
             let is_newer = |draft: &Result<Commit>| match (draft, branch_time) {
@@ -74,12 +184,9 @@ impl Registry {
             else {
                 break;
             };
-            self.describe(&signed, &commit?, journal, skill, limit, &mut entries)?;
+            self.describe(&commit?, journal, &mut log)?;
         }
-        if let Some(name) = skill.filter(|_| entries.is_empty() && limit > 0) {
-            signed.require(name)?;
-        }
-        Ok(entries)
+        Ok(log)
     }
 
     fn journal_commits(&self) -> Result<impl Iterator<Item = Result<Commit>>> {
@@ -94,42 +201,26 @@ impl Registry {
         }))
     }
 
-    fn describe(
-        &self,
-        signed: &Signed,
-        commit: &Commit,
-        journal: bool,
-        only: Option<&str>,
-        limit: usize,
-        entries: &mut Vec<LogEntry>,
-    ) -> Result<()> {
-        let is_wanted = |(action, skill): &(Action, &str)| {
-            only.is_none_or(|only| only == *skill && *action != Action::Policy)
-        };
-        let actions: Vec<_> =
-            event::actions_in(&commit.message).filter(is_wanted).take(limit - entries.len()).collect();
-        if actions.is_empty() {
-            return Ok(());
+    fn describe(&self, commit: &Commit, journal: bool, log: &mut Log) -> Result<()> {
+        let room = log.limit - log.entries.len();
+        let actions = event::actions_in(&commit.message).filter(|(action, skill)| log.wants(*action, skill));
+        let actions: Vec<_> = actions.collect();
+        let mut entries = Vec::new();
+        if !actions.is_empty() {
+            let blocks: BTreeSet<_> = Block::find_all(&commit.message).iter().map(Block::hash).collect();
+            let reason = commit.message.lines().find_map(|line| line.trim().strip_prefix("Reason: "));
+            for (action, skill) in actions.into_iter().take(room) {
+                let step = Step { reason: reason.map(String::from), ..Step::new(action, skill) };
+                let mut entry = LogEntry::of(commit, journal, step);
+                self.prove(log.signed, commit, &blocks, &mut entry)?;
+                entries.push(entry);
+            }
+            log.blocks.extend(blocks);
         }
-        let blocks: BTreeSet<_> = Block::find_all(&commit.message).iter().map(Block::hash).collect();
-        let reason =
-            commit.message.lines().find_map(|line| line.trim().strip_prefix("Reason: ")).map(String::from);
-        for (action, skill) in actions {
-            let mut entry = LogEntry {
-                commit: commit.id.to_string(),
-                time: jiff::Timestamp::from_second(commit.seconds).unwrap_or_default(),
-                author: commit.author.clone(),
-                action,
-                skill: skill.into(),
-                revision: None,
-                digest: None,
-                signers: Vec::new(),
-                reason: reason.clone(),
-                journal,
-            };
-            self.prove(signed, commit, &blocks, &mut entry)?;
-            entries.push(entry);
+        if log.source == Source::MessagesAndTrees && !journal {
+            log.fill_in(commit, &mut entries)?;
         }
+        log.entries.extend(entries.into_iter().take(room));
         Ok(())
     }
 

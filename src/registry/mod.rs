@@ -11,6 +11,7 @@ mod candidate;
 pub(crate) mod capture;
 mod catalog;
 mod changes;
+mod ci;
 pub(crate) mod database;
 mod draft;
 mod event;
@@ -28,11 +29,13 @@ mod queue;
 mod rebase;
 mod reconcile;
 mod reject;
+mod required_check;
 mod retirement;
 mod reverse;
 mod signed;
 mod standing;
 mod status;
+mod steps;
 mod subscription;
 mod survey;
 mod trailers;
@@ -51,6 +54,7 @@ pub use self::{
     candidate::Candidate,
     catalog::{Availability, Catalog, Entry, Skill, Tier},
     changes::{Changes, Tracker, Update},
+    ci::{Ci, CiFile},
     draft::{Added, Skipped},
     event::{Action, Event},
     evidence::{TestResult, Trial},
@@ -60,9 +64,11 @@ pub use self::{
     init::{Founder, Initialised},
     layout::{Config, Drafts},
     reconcile::{Overdue, Reconciled},
+    required_check::Comparison,
     retirement::Retirement,
     reverse::Reversal,
     status::{Attention, Status},
+    steps::Step,
     survey::{Area, Scope, Spot},
     verify::{Problem, Verification},
 };

@@ -161,7 +161,7 @@ pub fn read_current(objects: &Objects, root: Option<Id>, name: &str) -> Result<O
 }
 
 /// A file that cannot be understood still pauses its skill.
-fn read_inactive(objects: &Objects, root: Option<Id>, name: &str) -> Result<Option<Inactive>> {
+pub fn read_inactive(objects: &Objects, root: Option<Id>, name: &str) -> Result<Option<Inactive>> {
     let read = |node: Node| parse_yaml(&objects.blob(node.id, layout::SMALL_FILE).ok()?).ok();
     Ok(objects.find(root, &layout::inactive(name))?.map(|node| read(node).unwrap_or_default()))
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Registry, layout, pins::Pins, signed::Signed, trusting::untrusted};
+use super::{Comparison, Registry, layout, pins::Pins, signed::Signed, trusting::untrusted};
 use crate::{
     At, Result,
     error::if_present,
@@ -26,12 +26,22 @@ pub struct Verification {
     pub verified: usize,
     /// What is wrong.
     pub problems: Vec<Problem>,
+    /// How it compares with the base, if there was one.
+    #[serde(flatten)]
+    pub comparison: Option<Comparison>,
+}
+
+impl Verification {
+    pub(super) fn of(signed: &Signed, registry: RegistryId, verified: usize, problems: Vec<Problem>) -> Self {
+        let commit = signed.commit.map(|it| it.to_string());
+        Self { ok: problems.is_empty(), registry, commit, verified, problems, comparison: None }
+    }
 }
 
 /// One reason why verification fails.
 #[derive(Clone, Debug, Serialize)]
 pub struct Problem {
-    /// Its kind: `policy`, `unverified` or `unsigned`.
+    /// Its kind: `policy`, `unverified` or `unsigned`. A check against a base has more.
     pub code: &'static str,
     /// The skill, or the entry of `skills/`.
     pub skill: Option<String>,
@@ -64,28 +74,16 @@ impl Registry {
             Some(tip) if !is_pinned => signed.witness_history(tip)?,
             _ => signed.refresh(|| self.repo.tip(&head.reference))?,
         }
-        let (verified, problems) = match &signed.government()?.fault {
-            Some(fault) => (
-                0,
-                vec![Problem {
-                    code: "policy",
-                    skill: None,
-                    message: fault.clone(),
-                    hint: "check the id, and `soul status`".into(),
-                }],
-            ),
-            None => self.verify_skills(&signed)?,
-        };
-        Ok(Verification {
-            ok: problems.is_empty(),
-            registry: id,
-            commit: signed.commit.map(|it| it.to_string()),
-            verified,
-            problems,
-        })
+        let (verified, problems) = self.problems_in(&signed)?;
+        Ok(Verification::of(&signed, id, verified, problems))
     }
 
-    fn verify_skills(&self, signed: &Signed) -> Result<(usize, Vec<Problem>)> {
+    /// How many skills are as signed, both in the commit and on disk, and what is wrong with the rest.
+    pub(super) fn problems_in(&self, signed: &Signed) -> Result<(usize, Vec<Problem>)> {
+        if let Some(message) = signed.government()?.fault.clone() {
+            let hint = "check the id, and `soul status`".into();
+            return Ok((0, vec![Problem { code: "policy", skill: None, message, hint }]));
+        }
         let (folder, standings) = (self.root.join(layout::SKILLS), signed.standings()?);
         let problem = |code, skill: &str, message: &str, hint: String| Problem {
             code,

@@ -23,6 +23,7 @@ mod never_stuck;
 mod outcomes;
 mod policy;
 mod refinements;
+mod required_check;
 mod retirement;
 mod retirement_simulation;
 mod run;

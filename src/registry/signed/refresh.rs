@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Signed;
 use crate::{
     Result,
-    git::{Id, Node},
+    git::{Difference, Id},
     registry::{
         database::{self, Packed, column, execute, rows},
         layout,
@@ -40,9 +40,6 @@ struct Position {
     root: Option<Id>,
     pins: Mark,
 }
-
-/// A path, with its old node and its new one.
-type Difference = (String, Option<Node>, Option<Node>);
 
 /// How many skills are judged at once, which bounds memory.
 const CHUNK: usize = 1024;
@@ -140,21 +137,7 @@ impl Signed<'_> {
 
     /// The entries `depth` levels below `folder` that differ from those in `old`.
     fn differences(&self, old: Option<Id>, folder: &str, depth: usize) -> Result<Vec<Difference>> {
-        let objects = self.objects();
-        let mut level = vec![(folder.to_owned(), objects.find(old, folder)?, self.node(folder)?)];
-        for _ in 0..depth {
-            let mut next = Vec::new();
-            for (path, old, new) in level.into_iter().filter(|(_, old, new)| old != new) {
-                let [old, new] = [old, new].map(|node| objects.tree(node.and_then(Node::as_folder)));
-                next.extend(
-                    old?.changes(&*new?)
-                        .into_iter()
-                        .map(|(name, old, new)| (format!("{path}/{name}"), old, new)),
-                );
-            }
-            level = next;
-        }
-        Ok(level)
+        self.objects().differences(old, self.root, folder, depth)
     }
 
     /// Checks the copies that came and forgets those that went. Returns the ledgers that they belong to.
