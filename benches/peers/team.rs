@@ -1,4 +1,4 @@
-//! Verifying 1,000 separately signed approvals, and taking 1,000 skills from a folder to an agent.
+//! Verifying 1,000 separately signed approvals, and taking 1,000 skills from a folder to two agents.
 
 use std::{fs, path::Path, process::Command, thread};
 
@@ -67,20 +67,23 @@ fn install(bench: &Bench) {
     let mut rounds = 0..;
     let ours = || {
         let round = rounds.next().unwrap();
-        let (dir, agent) = (format!("ours-{round}"), bench.dir(&format!("agent-{round}")));
+        let dir = format!("ours-{round}");
+        let agents = ["first", "second"].map(|agent| bench.dir(&format!("{agent}-{round}")));
         time(bench.soul(&dir).arg("init"));
-        time(bench.soul(&dir).args(["connect", "--dir"]).arg(&agent));
+        for agent in &agents {
+            time(bench.soul(&dir).args(["connect", "--dir"]).arg(agent));
+        }
         let took = time(bench.soul(&dir).arg("add").arg(&source))
             + time(bench.soul(&dir).args(["approve", "--all", "--yes"]))
             + time(bench.soul(&dir).arg("sync"));
-        assert!(agent.join(&last).join("SKILL.md").is_file());
+        assert!(agents.iter().all(|agent| agent.join(&last).join("SKILL.md").is_file()));
         took
     };
     let theirs = || {
         fs::remove_dir_all(bench.dir("theirs")).unwrap();
-        let flags = ["-s", "*", "-a", "claude-code", "-y"];
+        let flags = ["-s", "*", "-a", "claude-code", "codex", "-y"];
         let took = time(bench.command(&node, "theirs").arg(&skills).arg("add").arg(&source).args(flags));
-        assert!(bench.dir("theirs/.claude/skills").join(&last).join("SKILL.md").is_file());
+        assert!(bench.dir("theirs/.agents/skills").join(&last).join("SKILL.md").is_file());
         took
     };
     compare_over(RUNS, "`add`, `approve --all` and `sync` of 1,000", ours, "`skills add`", theirs, 10.0);

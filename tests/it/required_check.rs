@@ -204,7 +204,7 @@ fn a_changed_script_is_tested_afresh() {
     };
     let codes = world.causes_of(|| {
         let mut change = first_approval("echo", "");
-        change.digest = Some(Digest::of(script("skills", "fn test() { false }")));
+        change.digest = Some(Digest::of(script("skills", "fn test() { run(`a`) == `b` }")));
         let block = world.sign_by_hand("alice", "alice", &change);
         world.copy_block(&block);
         world.point_at(&change);
@@ -213,7 +213,7 @@ fn a_changed_script_is_tested_afresh() {
     assert_eq!(codes, ["test"]);
 
     world.on_topic("good", || {
-        script("skills-candidates", "fn test() { true }");
+        script("skills-candidates", "fn test() { run(`a`) == `a` }");
         world.approve("echo").unwrap();
     });
     world.trial_merge("good", &[]);
