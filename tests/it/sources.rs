@@ -231,8 +231,7 @@ fn a_clash_with_upstream_is_a_finding() {
 fn a_vanished_base_stops_only_the_skill_that_needs_it() {
     let (world, kit) = following();
     world.refine("csv", "Mine.");
-    kit.0.git(&["checkout", "-q", "--orphan", "fresh"]);
-    kit.0.git(&["branch", "-M", "main"]);
+    kit.0.git(&["update-ref", "-d", "refs/heads/main"]);
     kit.0.edit("csv", "Rewritten.");
     kit.publish("pdf", "Rewritten.");
     kit.0.git(&["-C", "../acme/kit.git", "gc", "-q", "--prune=now"]);
