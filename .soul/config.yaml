@@ -6,6 +6,11 @@ version: 1
 #   journal: only to the local ref refs/soul/journal, for a repository that holds other work
 drafts: branch
 
+# How approvals and other decisions reach the trusted branch.
+#   direct:       commands commit to it
+#   pull-request: they commit to a branch for `soul submit`, and drafts go to the journal
+review: direct
+
 # When `soul retire` proposes to pause a skill for its record. These are the defaults.
 retirement:
   min_runs: 10   # a skill with fewer runs is not judged; for fading and capacity, loads count too

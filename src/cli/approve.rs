@@ -59,7 +59,7 @@ impl Approve {
             many if self.all && many > FEW => approve(cx, &registry, &approval, "approve --all".into())?,
             _ => approve(cx, &registry, &approval, spelled_out("approve", &approval))?,
         };
-        cx.output(&json!({ "events": events, "left": left }), |page| render::events(page, &events))?;
+        cx.output(&json!({ "events": events, "left": left }), |page| render::events(cx, page, &events))?;
         Ok(verdict(!events.is_empty() || left.is_empty()))
     }
 }
@@ -174,7 +174,7 @@ fn preview(cx: &Context, registry: &Registry, approval: &Approval) -> Result<Pag
     Ok(page)
 }
 
-fn list_left(page: &mut Page, left: &[Left]) {
+pub fn list_left(page: &mut Page, left: &[Left]) {
     page.sample(left, |page, it| {
         page.say(line(format_args!("left {}: {}", it.id, it.reason)));
         page.hint(it.reason.hint.as_deref());

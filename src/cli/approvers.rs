@@ -165,7 +165,7 @@ fn rules(policy: &trust::Policy) -> Vec<String> {
     rules
 }
 
-fn draw_plan(page: &mut Page, plan: &PolicyPlan) {
+pub fn draw_plan(page: &mut Page, plan: &PolicyPlan) {
     let (before, after) = (rules(&plan.before), rules(&plan.after));
     for (style, mark, these, others) in [(BAD, '-', &before, &after), (GOOD, '+', &after, &before)] {
         let differing = these.iter().filter(|rule| !others.contains(rule));

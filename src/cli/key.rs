@@ -56,7 +56,7 @@ impl Key {
         let events = registry.map_or(Ok(Vec::new()), |it| it.found_policy_if_none(&founder))?;
         cx.output(&data(&signer, &events), |page| {
             describe(page, &signer);
-            render::events(page, &events);
+            render::events(cx, page, &events);
         })
     }
 }

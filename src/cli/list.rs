@@ -46,7 +46,12 @@ impl List {
 }
 
 fn effect(candidate: &Candidate) -> String {
-    let effect = render::effect(candidate);
+    let mut effect = render::effect(candidate);
+    for (label, people) in [("signed by", &candidate.signed_by), ("waits for", &candidate.may_sign)] {
+        if !people.is_empty() {
+            effect += &format!("; {label} {}", render::commas(people));
+        }
+    }
     match candidate.findings.iter().any(|finding| finding.code == NEAR_DUPLICATE) {
         true => format!("{effect}, {NEAR_DUPLICATE}"),
         false => effect,

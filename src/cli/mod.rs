@@ -24,6 +24,7 @@ mod mcp;
 mod new;
 mod pause;
 mod prompt;
+mod pull_request;
 mod reject;
 mod render;
 mod retire;
@@ -134,6 +135,7 @@ commands! {
         Restore(retire::Restore),
     }
     "Team" {
+        Submit(pull_request::Submit),
         Approvers(approvers::Approvers),
         Policy(approvers::Policy),
         Trust(trust::Trust),

@@ -167,9 +167,13 @@ pub fn event(event: &Event) -> String {
 }
 
 /// What a command did. Drafts that it only recorded on the way are left out.
-pub fn events(page: &mut Page, events: &[Event]) {
+pub fn events(cx: &Context, page: &mut Page, events: &[Event]) {
     let (drafts, decisions): (Vec<_>, Vec<_>) = events.iter().partition(|it| it.event == Action::Draft);
     page.sample(if decisions.is_empty() { drafts } else { decisions }, |page, it| page.say(event(it)));
+    if let Some(branch) = events.iter().find_map(|it| it.branch.as_ref()) {
+        page.say(format_args!("committed to {branch}, which counts for the team once it is merged"));
+        page.hint(Some(&cx.runnable(&format!("`soul submit {branch}` opens the pull request"))));
+    }
 }
 
 /// Prints the result of a command that has nothing but events to report.
@@ -177,5 +181,5 @@ pub fn report(cx: &Context, done: &[Event]) -> Result<()> {
     if done.is_empty() && !cx.globals.json {
         Page::of(|page| page.say("there was nothing to do")).note();
     }
-    cx.output(&json!({ "events": done }), |page| events(page, done))
+    cx.output(&json!({ "events": done }), |page| events(cx, page, done))
 }

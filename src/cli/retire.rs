@@ -45,7 +45,7 @@ impl Retire {
                 tracing::warn!("`{name}` stays: the checked-out branch does not have it as it was judged");
             }
         }
-        cx.output(&retire.iter().map(as_json).collect::<Vec<_>>(), |page| render::events(page, &events))
+        cx.output(&retire.iter().map(as_json).collect::<Vec<_>>(), |page| render::events(cx, page, &events))
     }
 }
 

@@ -4,24 +4,47 @@ use std::process::ExitCode;
 
 use soul::{
     Code, Error, Registry, Result,
-    registry::{Approval, Candidate, Event},
+    registry::{Approval, Candidate, Event, Request},
     skill::State,
 };
 
 use super::{
-    Context, approve, reject, render,
+    Context, approve, pull_request, reject, render,
     search::mark_duplicates,
     show,
     terminal::{self, FAINT, Page, paint},
     verdict,
 };
 
-/// Walk the queue at a terminal, and sign once at the end
+/// Walk the queue at a terminal, or read a pull request, and sign once at the end
 #[derive(clap::Args)]
-pub struct Review {}
+#[command(
+    after_help = "Examples:\n  soul review\n  soul review --pr 12\n  soul review --branch soul/ana/deploy --yes"
+)]
+pub struct Review {
+    /// Fetch this pull request, and push your signature to it
+    #[arg(long, value_name = "N", group = "request")]
+    pr: Option<u64>,
+    /// Do the same with this branch of the remote
+    #[arg(long, value_name = "NAME", group = "request")]
+    branch: Option<String>,
+    /// Sign only these parts of it, rather than all that is ready
+    #[arg(value_name = "ID[@DIGEST]", requires = "request")]
+    ids: Vec<String>,
+    /// Accept its holds with this code; the commit records it
+    #[arg(long, value_name = "CODE", requires = "request")]
+    allow: Vec<String>,
+}
 
 impl Review {
-    pub fn run(self, cx: &Context) -> Result<()> {
+    pub fn run(self, cx: &Context) -> Result<ExitCode> {
+        match self.pr.map(Request::Number).or(self.branch.map(Request::Branch)) {
+            Some(request) => pull_request::review(cx, &request, &self.ids, &self.allow),
+            None => Self::walk(cx).map(|()| ExitCode::SUCCESS),
+        }
+    }
+
+    fn walk(cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
         if !terminal::is_interactive() {
             return Err(Error::new(Code::Unconfirmed, "a review needs a terminal")

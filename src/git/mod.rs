@@ -3,6 +3,7 @@
 //! Nothing here runs a hook, a filter or any other program that a repository configures.
 
 mod download;
+pub mod forge;
 mod index;
 mod objects;
 #[cfg(feature = "watch")]
@@ -182,6 +183,16 @@ impl Repo {
     /// Whether `commit` is `ancestor` or descends from it. A commit that is gone reaches nothing.
     pub fn reaches(&self, commit: Id, ancestor: Id) -> bool {
         commit == ancestor || self.repository.graph_descendant_of(commit.0, ancestor.0).unwrap_or(false)
+    }
+
+    /// The newest commit that both descend from.
+    pub fn merge_base(&self, one: Id, other: Id) -> Option<Id> {
+        self.repository.merge_base(one.0, other.0).ok().map(Id)
+    }
+
+    /// Writes what is staged, so that staged commits can be read.
+    pub fn store_staged(&self) -> Result<()> {
+        self.objects.flush()
     }
 
     /// Stages a commit. No ref moves until it is published.

@@ -108,6 +108,11 @@ pub fn network_git() -> Command {
     git
 }
 
+/// Whether git allows this as a ref's full name, which rules out patterns.
+pub fn is_ref_name(name: &str) -> bool {
+    !name.contains('\0') && git2::Reference::is_valid_name(name)
+}
+
 /// Where a branch is shared.
 #[derive(Clone, Debug)]
 pub struct Remote {
@@ -186,6 +191,16 @@ impl Repo {
         let found = String::from_utf8_lossy(&listing);
         let found = found.lines().filter_map(|line| line.split_once(' ')).filter(|(_, name)| is_wanted(name));
         found.map(|(id, name)| Ok((name.to_owned(), Id(id.parse()?)))).collect()
+    }
+
+    /// The remote's refs that match any of these patterns. Nothing is fetched.
+    pub fn list_remote(&self, from: &Address, patterns: &[&str]) -> Result<BTreeMap<String, Id>> {
+        let scratch = self.scratch(&[])?;
+        let listing =
+            from.run(self.git_in(&scratch).args(["ls-remote", "--", from.expose()]).args(patterns))?;
+        let listing = String::from_utf8_lossy(&listing);
+        let refs = listing.lines().filter_map(|line| line.split_once('\t'));
+        refs.map(|(id, name)| Ok((name.to_owned(), Id(id.parse()?)))).collect()
     }
 
     /// Moves the remote's `reference` to `commit`. Without `force`, only forwards.

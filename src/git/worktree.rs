@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Makes one file or folder hold given content. Doing it twice is harmless.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rewrite {
     pub path: String,
     /// None removes the path.

@@ -6,7 +6,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{
-    Action, Area, Candidate, Event, Registry, Scope, gate::Testing, promote::Promotion, queue, signed::Signed,
+    Action, Area, Candidate, Event, Registry, Scope, gate::Testing, promote::Promotion, queue,
+    signed::Signed, topic::Route,
 };
 use crate::{
     Code, Error, Result, Signer,
@@ -15,7 +16,7 @@ use crate::{
 };
 
 /// The fewest digits of a digest that may stand for it.
-const SHORTEST_DIGEST: usize = 8;
+pub const SHORTEST_DIGEST: usize = 8;
 
 /// Exact revisions that a person means to sign together.
 #[derive(Clone, Debug, Default)]
@@ -132,7 +133,8 @@ impl Registry {
         }
         let names: BTreeSet<_> = batch.iter().map(|(candidate, _)| &candidate.name).collect();
 
-        let ((), events) = self.transact(|transaction| {
+        let route = Route::about(names.iter().map(|name| name.as_str()));
+        let ((), events) = self.transact_by(&route, |transaction| {
             let survey = transaction.reconcile(&scope, &names)?;
             let objects = transaction.signed.objects();
             let mut candidates = Vec::new();
@@ -151,9 +153,7 @@ impl Registry {
 
             let mut promotions = Vec::new();
             for ((candidate, node), (_, change)) in candidates.into_iter().zip(nodes).zip(&batch) {
-                for code in candidate.holds() {
-                    transaction.trailer("Soul-Allow", &format!("{} {code}", candidate.name));
-                }
+                transaction.note_allowed(candidate);
                 match transaction.add_signature(change, block.person()).map_err(|error| match error.code {
                     Code::Superseded => candidate.superseded(),
                     _ => error,
@@ -231,7 +231,7 @@ pub fn sign_block(signed: &Signed, changes: &[Change], person: Name, signer: &Si
         .hint("a hardware key must require a touch, and an RSA key needs 2048 bits or more"))
 }
 
-fn ensure_approvable(candidate: &Candidate, allow: &[String]) -> Result<()> {
+pub fn ensure_approvable(candidate: &Candidate, allow: &[String]) -> Result<()> {
     let (id, word) = (&candidate.id, candidate.word());
     let stops = |level| {
         candidate

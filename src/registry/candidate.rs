@@ -1,6 +1,9 @@
 //! A skill that waits for review, and what the registry adds to its findings.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use serde::Serialize;
 
@@ -8,7 +11,7 @@ use super::{Area, Spot, TestResult, Trial, probe::Glance, signed::Signed, standi
 use crate::{
     Code, Error, Result,
     git::Node,
-    skill::{Digest, Finding, Kind, Level, Listing, Name, Notes, Provenance, Report, Snapshot, State},
+    skill::{Digest, Files, Finding, Kind, Level, Listing, Name, Notes, Provenance, Report, Snapshot, State},
 };
 
 /// One revision of a skill that is not live.
@@ -71,6 +74,8 @@ pub(super) struct Place {
     pub glance: Option<Glance>,
     /// The notes file in the folder that it mirrors.
     pub source_notes: Option<Node>,
+    /// Its files, if it comes from a pull request and so is not on disk.
+    pub fetched: Option<Arc<Files>>,
 }
 
 fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
@@ -123,6 +128,9 @@ impl Candidate {
 
     /// Reads its files, provided that they are still the ones that were checked.
     pub fn read(&self) -> Result<Snapshot> {
+        if let Some(files) = &self.place.fetched {
+            return Ok(Files::clone(files).into());
+        }
         let snapshot = Listing::of(&self.path).map(|listing| listing.read());
         snapshot.filter(|snapshot| snapshot.files.digest() == self.digest).ok_or_else(|| self.superseded())
     }

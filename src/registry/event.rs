@@ -57,6 +57,9 @@ pub struct Event {
     pub revision: Option<usize>,
     /// The commit that records it.
     pub commit: String,
+    /// The topic's branch that has that commit, if it is yet to go by pull request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
 }
 
 impl Event {
@@ -68,6 +71,7 @@ impl Event {
             digest: None,
             revision: None,
             commit: String::new(),
+            branch: None,
         }
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Action, Event, Registry, approve::sign_block, layout, signed::Signed};
+use super::{Action, Event, Registry, approve::sign_block, layout, signed::Signed, topic::Route};
 use crate::{
     Code, Error, Result, Signer,
-    skill::Name,
+    git::Id,
+    skill::{Digest, Name},
     trust::{Change, Key, Policy, Verb},
 };
 
@@ -62,6 +63,18 @@ pub struct PolicyPlan {
     text: Vec<u8>,
 }
 
+impl PolicyPlan {
+    /// What a review calls it. No skill's name has a dot.
+    pub fn id(&self) -> String {
+        format!("policy.{}", self.number)
+    }
+
+    /// What a signature of it covers.
+    pub fn digest(&self) -> Digest {
+        Digest::of(&self.text)
+    }
+}
+
 impl Registry {
     /// The number and content of the policy in force on the checked-out branch.
     pub fn policy(&self) -> Result<(usize, Policy)> {
@@ -101,7 +114,17 @@ impl Registry {
 
     /// Signs and commits a policy. It takes effect once enough admins of the old and the new have signed.
     pub fn amend_policy(&self, plan: &PolicyPlan, signer: &Signer) -> Result<Vec<Event>> {
-        let signed = self.checked_out()?;
+        Ok(self.sign_policy(plan, signer, &Route::About(format!("policy-{}", plan.number)))?.1)
+    }
+
+    /// [`Registry::amend_policy`] by `route`. Also returns the topic's commit, if it went to one.
+    pub(super) fn sign_policy(
+        &self,
+        plan: &PolicyPlan,
+        signer: &Signer,
+        route: &Route,
+    ) -> Result<(Option<Id>, Vec<Event>)> {
+        let signed = if matches!(route, Route::Onto(_)) { self.served()? } else { self.checked_out()? };
         let as_admin = |policy: &Policy| {
             policy.owner_of(signer.key()).filter(|name| policy.people[*name].admin).cloned()
         };
@@ -112,7 +135,7 @@ impl Registry {
         let change = signed.chain()?.adoption(&plan.text);
         let block = sign_block(&signed, std::slice::from_ref(&change), person, signer)?;
 
-        let ((), events) = self.transact(|transaction| {
+        self.transact_by(route, |transaction| {
             let signed = transaction.signed;
             let mut chain = signed.chain()?.clone();
             if chain.texts().len() + 1 != plan.number
@@ -135,9 +158,8 @@ impl Registry {
                 Event::new(Action::Sign, label(&change))
             };
             transaction.report(Event { digest: change.digest, ..event });
-            transaction.commit("")
-        })?;
-        Ok(events)
+            transaction.commit("").map(|()| transaction.topic_tip())
+        })
     }
 }
 
@@ -155,7 +177,7 @@ pub fn pending(signed: &Signed) -> Result<Option<PolicyPlan>> {
     signed.objects().file(signed.root, &path, Policy::MAX_BYTES)?.map(|text| plan(signed, text)).transpose()
 }
 
-fn plan(signed: &Signed, text: Vec<u8>) -> Result<PolicyPlan> {
+pub fn plan(signed: &Signed, text: Vec<u8>) -> Result<PolicyPlan> {
     let (chain, after) = (signed.chain()?, Policy::parse(&text)?);
     let (before, change) = (chain.current().clone(), chain.adoption(&text));
     let mut dropped = short_of_quorum(signed, &after)?;

@@ -23,6 +23,7 @@ pub const APPROVALS: &str = ".soul/approvals";
 pub const CURRENT: &str = ".soul/current";
 pub const INACTIVE: &str = ".soul/inactive";
 pub const REJECTED: &str = ".soul/rejected";
+pub const SUBMITTED: &str = ".soul/submitted";
 pub const ATTRIBUTES: &str = ".gitattributes";
 
 /// The most that a file under `current` or `inactive` may weigh.
@@ -58,6 +59,11 @@ pub fn current(name: &str) -> String {
 
 pub fn inactive(name: &str) -> String {
     format!("{INACTIVE}/{name}.yaml")
+}
+
+/// The notes of a candidate that a pull request has put in `skills/`.
+pub fn submitted(name: &str) -> String {
+    format!("{SUBMITTED}/{name}.yaml")
 }
 
 pub fn rejected(change: ChangeId) -> String {
@@ -107,8 +113,21 @@ pub enum Pause {
 pub struct Config {
     /// Where drafts are committed. Unset, it depends on whether the repository holds other work.
     pub drafts: Option<Drafts>,
+    /// How decisions reach the trusted branch.
+    pub review: Review,
     /// When skills are retired.
     pub retirement: Retirement,
+}
+
+/// How decisions reach the trusted branch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Review {
+    /// Commands commit to it.
+    #[default]
+    Direct,
+    /// Commands commit to a branch for each topic, which a pull request merges.
+    PullRequest,
 }
 
 /// Where drafts are committed.
@@ -129,7 +148,10 @@ impl Registry {
 
     /// Where drafts go while the trusted branch is checked out. A broken config stops no recording.
     pub(super) fn drafts(&self) -> Drafts {
-        match self.config().map(|config| config.drafts) {
+        match self
+            .config()
+            .map(|it| if it.review == Review::Direct { it.drafts } else { Some(Drafts::Journal) })
+        {
             Ok(Some(drafts)) => drafts,
             Ok(None) if !self.holds_other_work() => Drafts::Branch,
             _ => Drafts::Journal,

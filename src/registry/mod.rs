@@ -25,6 +25,7 @@ mod pause;
 mod pins;
 mod probe;
 mod promote;
+mod pull_request;
 mod queue;
 mod rebase;
 mod reconcile;
@@ -36,8 +37,10 @@ mod signed;
 mod standing;
 mod status;
 mod steps;
+mod submit;
 mod subscription;
 mod survey;
+mod topic;
 mod trailers;
 mod transaction;
 mod trusting;
@@ -62,13 +65,15 @@ pub use self::{
     govern::{Amendment, PolicyPlan, Strike},
     history::{LogEntry, Revision},
     init::{Founder, Initialised},
-    layout::{Config, Drafts},
+    layout::{Config, Drafts, Review},
+    pull_request::{Endorsement, OtherChange, PullRequest, Request},
     reconcile::{Overdue, Reconciled},
     required_check::Comparison,
     retirement::Retirement,
     reverse::Reversal,
     status::{Attention, Status},
     steps::Step,
+    submit::Submitted,
     survey::{Area, Scope, Spot},
     verify::{Problem, Verification},
 };

@@ -157,6 +157,10 @@ impl Transaction<'_> {
                 since: node.map(|_| time),
             };
             self.write_file(&layout::current(name), to_yaml(&current)?);
+            let notes = layout::submitted(name);
+            if self.topic.is_some() || self.on_branch(&notes)?.is_some() {
+                self.write(&notes, None);
+            }
             // A new revision starts a clean record, but only a person ends a person's pause.
             let pause = self.signed.standing(name)?.and_then(|it| it.inactive);
             if pause.is_some_and(|pause| node.is_none() || pause.state == Pause::Retired) {

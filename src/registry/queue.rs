@@ -25,17 +25,17 @@ impl Registry {
     }
 
     pub(super) fn untested_candidates(&self) -> Result<Vec<Candidate>> {
-        Ok(Survey::take(&self.checked_out_with_trailers()?, &Scope::all())?.found.into_values().collect())
+        Ok(Survey::take(&self.checked_out_with_topics()?, &Scope::all())?.found.into_values().collect())
     }
 
     /// The candidate with this id, or else the only one with this name.
     pub fn candidate(&self, id: &str) -> Result<Candidate> {
-        self.judged(resolve(&self.checked_out_with_trailers()?, &[id])?.remove(0))
+        self.judged(resolve(&self.checked_out_with_topics()?, &[id])?.remove(0))
     }
 
     /// The signed files that a candidate would replace. There are none for a new skill.
     pub fn replaced_by(&self, candidate: &Candidate) -> Result<Files> {
-        let signed = self.checked_out()?;
+        let signed = if candidate.place.fetched.is_some() { self.served()? } else { self.checked_out()? };
         let standing =
             signed.standing(&candidate.name)?.filter(|standing| standing.settled_digest().is_some());
         match standing.and_then(|standing| standing.bytes.zip(standing.digest)) {

@@ -10,6 +10,7 @@ use super::{
     layout::{self, Current},
     promote::Promotion,
     signed::Signed,
+    topic::Route,
     transaction::Transaction,
 };
 use crate::{
@@ -95,7 +96,8 @@ impl Registry {
         let block = sign_block(&signed, &changes, approver(signed.chain()?.current(), signer)?, signer)?;
         let scope = Scope::of(names.iter().map(|name| Spot::new(Area::Skills, name))).with(Area::Candidates);
 
-        let ((), events) = self.transact(|transaction| {
+        let route = Route::about(names.iter().map(|name| name.as_str()));
+        let ((), events) = self.transact_by(&route, |transaction| {
             let survey = transaction.reconcile(&scope, &names)?;
             let mut promotions = Vec::new();
             for &Reversal { ref name, digest, action, ref change, ref target, .. } in

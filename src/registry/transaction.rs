@@ -6,7 +6,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Drafts, Event, Registry, event, layout, signed::Signed};
+use super::{
+    Drafts, Event, Registry, event, layout,
+    signed::Signed,
+    topic::{Route, Topic},
+};
 use crate::{
     Code, Result,
     git::{Edits, Head, Id, Node, Publication, RefMove, Rewrite},
@@ -35,15 +39,20 @@ pub struct Transaction<'r> {
     rewrites: BTreeMap<String, Rewrite>,
     saved: HashMap<String, Vec<Node>>,
     uncommitted: Vec<(String, Files)>,
-    next: Draft,
-    done: Vec<Event>,
+    pub(super) next: Draft,
+    pub(super) done: Vec<Event>,
+    /// Whether decisions go to a topic rather than the branch.
+    by_pull_request: bool,
+    pub(super) topic: Option<Topic>,
+    /// The rewrites that belong to drafts, and so outlast a commit to a topic.
+    drafted: BTreeMap<String, Rewrite>,
 }
 
 /// The commit that is being put together.
 #[derive(Default)]
-struct Draft {
-    edits: Edits,
-    events: Vec<Event>,
+pub struct Draft {
+    pub edits: Edits,
+    pub events: Vec<Event>,
     trailers: String,
     blocks: String,
 }
@@ -80,11 +89,20 @@ impl Registry {
     /// Runs `work` as one transaction, and again if git got in the way.
     pub(super) fn transact<T>(
         &self,
+        work: impl FnMut(&mut Transaction) -> Result<T>,
+    ) -> Result<(T, Vec<Event>)> {
+        self.transact_by(&Route::Usual, work)
+    }
+
+    /// [`Registry::transact`], with a say in where its decisions go.
+    pub(super) fn transact_by<T>(
+        &self,
+        route: &Route,
         mut work: impl FnMut(&mut Transaction) -> Result<T>,
     ) -> Result<(T, Vec<Event>)> {
         let mut first_failure = None;
         loop {
-            match self.transact_once(&mut work) {
+            match self.attempt(route, &mut work) {
                 Err(error) if error.code == Code::Busy && self.repo.operation().is_none() => {
                     if first_failure.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
                         return Err(error);
@@ -100,18 +118,37 @@ impl Registry {
         &self,
         work: impl FnOnce(&mut Transaction) -> Result<T>,
     ) -> Result<(T, Vec<Event>)> {
+        self.attempt(&Route::Usual, work)
+    }
+
+    fn attempt<T>(
+        &self,
+        route: &Route,
+        work: impl FnOnce(&mut Transaction) -> Result<T>,
+    ) -> Result<(T, Vec<Event>)> {
         let lock = self.repo.lock(&self.quarantine())?;
         let stamp = self.repo.index_stamp();
         self.repo.ensure_idle()?;
         let head = self.repo.head()?;
-        let signed = self.checked_out_with_trailers()?;
+        let is_onto = matches!(route, Route::Onto(_));
+        let mut signed = if is_onto { self.served()? } else { self.checked_out_with_trailers()? };
+        let by_pull_request = is_onto || self.needs_pull_request(&signed);
+        let topic = match (route, signed.commit) {
+            (Route::Onto(tip), _) => Some(Topic { branch: None, tip: *tip }),
+            (Route::About(topic), Some(trusted)) if by_pull_request => Some(self.topic(topic, trusted)?),
+            _ => None,
+        };
+        topic.iter().try_for_each(|topic| signed.count_topic(topic.tip))?;
         let (from, journal) = (signed.commit, self.journal(&head)?);
         let (plan, rewrites, saved, next, done) = Default::default();
         let mut transaction = Transaction {
             registry: self,
             drafts: if signed.served { self.drafts() } else { Drafts::Journal },
             branch: from.zip(self.repo.tree_of(from)?),
-            head: Head { commit: from, ..head },
+            head: Head { commit: if is_onto { head.commit } else { from }, ..head },
+            by_pull_request,
+            topic,
+            drafted: BTreeMap::new(),
             signed: &signed,
             uncommitted: Vec::new(),
             journal_from: journal.tip,
@@ -138,7 +175,7 @@ impl Registry {
 }
 
 impl Transaction<'_> {
-    fn full(&self, path: &str) -> String {
+    pub(super) fn full(&self, path: &str) -> String {
         format!("{}{path}", self.registry.prefix)
     }
 
@@ -212,6 +249,13 @@ impl Transaction<'_> {
         self.next.trailers += &format!("{key}: {value}\n");
     }
 
+    /// Records in the next commit that a candidate's holds were allowed.
+    pub fn note_allowed(&mut self, candidate: &super::Candidate) {
+        for code in candidate.holds() {
+            self.trailer("Soul-Allow", &format!("{} {code}", candidate.name));
+        }
+    }
+
     /// Puts a block in the next commit, as trailers and as a copy.
     pub fn attach(&mut self, block: &Block) {
         let text = block.to_string();
@@ -234,6 +278,12 @@ impl Transaction<'_> {
     }
 
     pub fn commit_as(&mut self, place: Drafts, message: &str) -> Result<()> {
+        if self.by_pull_request {
+            if place == Drafts::Branch {
+                return self.commit_for_review(message);
+            }
+            self.drafted = self.rewrites.clone();
+        }
         let Draft { mut edits, events, .. } = mem::take(&mut self.next);
         let (repo, objects) = (&self.registry.repo, self.signed.objects());
         let commit = if place == Drafts::Journal {
@@ -268,6 +318,32 @@ impl Transaction<'_> {
         Ok(())
     }
 
+    /// The newest commit of the topic that this transaction commits to.
+    pub fn topic_tip(&self) -> Option<Id> {
+        self.topic.as_ref().map(|topic| topic.tip)
+    }
+
+    /// Continues the topic from `tip`.
+    pub fn move_topic(&mut self, tip: Id) -> Result<()> {
+        match &mut self.topic {
+            Some(topic) if topic.tip != tip => topic.tip = tip,
+            _ => return Ok(()),
+        }
+        self.keep_in_journal(tip, "follow the remote")
+    }
+
+    /// Has the journal reach a topic's commit, so that deleting the branch loses nothing.
+    pub(super) fn keep_in_journal(&mut self, commit: Id, message: &str) -> Result<()> {
+        self.plan.summary = message.lines().next().unwrap_or_default().into();
+        self.add_to_journal(Edits::new(), Some(commit), "keep the topic's commit in the journal\n").map(drop)
+    }
+
+    /// Forgets what the next commit would do to the disk.
+    pub(super) fn spare_disk(&mut self) {
+        self.rewrites = self.drafted.clone();
+        self.uncommitted.clear();
+    }
+
     fn add_to_journal(&mut self, mut edits: Edits, merged: Option<Id>, message: &str) -> Result<Id> {
         let objects = self.signed.objects();
         edits.insert(MARKER.into(), Some(objects.put_file(self.head.reference.as_bytes(), false)));
@@ -285,7 +361,12 @@ impl Transaction<'_> {
         };
         let mut plan = mem::take(&mut self.plan);
         plan.refs.push(RefMove { name: self.journal.name.clone(), from: self.journal_from, to });
-        plan.head = self.branch.filter(|(commit, _)| Some(*commit) != self.head.commit);
+        if let Some(Topic { branch: Some((branch, from)), tip }) = &self.topic
+            && ![*from, self.signed.commit].contains(&Some(*tip))
+        {
+            plan.refs.push(RefMove { name: format!("refs/heads/{branch}"), from: *from, to: *tip });
+        }
+        plan.head = self.branch.filter(|(commit, _)| Some(*commit) != self.signed.commit);
         plan.refs.extend(plan.head.map(|(to, _)| RefMove {
             name: self.head.reference.clone(),
             from: self.head.commit,

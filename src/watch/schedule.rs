@@ -196,7 +196,15 @@ mod tests {
 
     fn drafted(name: &str) -> Reconciled {
         let (skill, commit) = (name.into(), String::new());
-        let draft = Event { event: Action::Draft, skill, id: None, digest: None, revision: None, commit };
+        let draft = Event {
+            branch: None,
+            event: Action::Draft,
+            skill,
+            id: None,
+            digest: None,
+            revision: None,
+            commit,
+        };
         Reconciled { events: vec![draft], ..Reconciled::default() }
     }
 

@@ -128,13 +128,18 @@ impl<'r> Signed<'r> {
             let Some(chain) = &self.government()?.chain else { break };
             let signatures = block.attestations(chain.registry());
             if signatures.first().is_some_and(|first| chain.ever_knew(first)) {
-                for signed in signatures {
-                    self.arrived.entry(signed.change.ledger().to_owned()).or_default().push(signed);
-                }
+                self.count(signatures);
                 self.arrivals.push(block);
             }
         }
         Ok(())
+    }
+
+    /// Counts these signatures as if they were on the branch. Each ledger still drops strangers'.
+    pub fn count(&mut self, signatures: impl IntoIterator<Item = Attestation>) {
+        for signed in signatures {
+            self.arrived.entry(signed.change.ledger().to_owned()).or_default().push(signed);
+        }
     }
 
     pub fn government(&self) -> Result<&Government> {
