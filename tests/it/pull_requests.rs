@@ -45,6 +45,13 @@ impl Team {
         forge
     }
 
+    /// Runs the required check on the result of merging `branch`.
+    fn check(&self, name: &str, branch: &str) -> Run {
+        let forge = self.remote.cloned(name, &[]);
+        forge.git(&["merge", "-q", "--no-ff", "-m", "Merge", &format!("origin/{branch}")]);
+        forge.soul(&["verify", "--base", "origin/main"])
+    }
+
     fn changed(&self, branch: &str) -> String {
         self.remote.git(&["diff", "--name-status", &format!("main...{branch}")])
     }
@@ -96,6 +103,7 @@ fn a_refinement_is_submitted_signed_by_two_and_live_once_merged() {
     assert_eq!(checkout(bob), before);
     assert!(review(bob, "bob", branch).exits(1).stderr.contains("already signed"));
 
+    team.check("early", branch).exits(1);
     dana.git(&["fetch", "-q"]);
     let list = dana.soul(&["list"]).ok().stdout;
     assert!(list.contains("awaiting") && list.contains("signed by bob; waits for alice, carol"), "{list}");
@@ -105,6 +113,7 @@ fn a_refinement_is_submitted_signed_by_two_and_live_once_merged() {
     assert_eq!(alice.live("deploy").unwrap(), "Run the tests.");
     assert!(!team.changed(branch).contains("submitted"));
     assert!(review(bob, "bob", branch).ok().stderr.contains("Signed in full: deploy"));
+    team.check("check", branch).ok();
     let merged = team.merge("forge", &[branch]);
     merged.soul(&["verify"]).ok();
     assert_eq!(merged.live("deploy").unwrap(), "Run all the tests.");
@@ -181,6 +190,7 @@ fn signatures_made_apart_are_joined_and_a_landed_topic_starts_anew() {
     bob.approve_as("bob", &["lint"]).unwrap();
     submit(bob, "lint").ok();
     assert!(review(bob, "bob", branch).ok().stdout.contains("approved lint"));
+    team.check("check", branch).ok();
     team.merge("forge", &[branch]).git(&["push", "-q"]);
 
     fs::remove_dir_all(bob.root.join("skills-candidates/lint")).unwrap();
@@ -232,6 +242,7 @@ fn policies_and_reverts_are_co_signed() {
     let team = Team::new(2);
     let Team { alice, bob, dana, .. } = &team;
     let land = |name: &str, branch: &str| {
+        team.check(&format!("check-{name}"), branch).ok();
         team.merge(name, &[branch]).git(&["push", "-q"]);
         for world in [alice, bob] {
             world.git(&["pull", "-q", "origin", "main"]);
