@@ -101,7 +101,7 @@ fn the_config_is_read_as_people_save_it() {
         ("drafts: journal", Some(Drafts::Journal)),
         ("\u{feff}drafts: journal\n", Some(Drafts::Journal)),
         ("# mine\r\nversion: 1\r\ndrafts: journal \r\n", Some(Drafts::Journal)),
-        ("---\ndrafts: 'branch'\nreview: {}\n", Some(Drafts::Branch)),
+        ("---\ndrafts: 'branch'\nunknown: {}\n", Some(Drafts::Branch)),
         ("drafts:\n", None),
         ("", None),
         ("\u{feff}", None),
