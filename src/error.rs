@@ -24,6 +24,8 @@ pub enum Code {
     Held,
     /// What was reviewed or previewed has changed since.
     Superseded,
+    /// Local work and the remote's cannot both be kept as they are.
+    Conflict,
     /// The skill is disabled or retired.
     Inactive,
     /// The skill's approval does not hold.

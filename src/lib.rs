@@ -4,6 +4,7 @@
 //! To serve skills in your own agent, open a [`Catalog`]. To review and change them, open a [`Registry`].
 
 mod error;
+pub mod exchange;
 #[cfg(feature = "export")]
 pub mod export;
 mod git;

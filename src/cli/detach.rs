@@ -10,6 +10,7 @@ use std::{
     os::fd::{BorrowedFd, RawFd},
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    time::Duration,
 };
 
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -28,7 +29,7 @@ use super::{
 const LOG_BYTES: u64 = 1 << 20;
 
 /// Starts a watcher that outlives this process, and returns once it is ready.
-pub fn start(cx: &Context, registry: &Registry, mode: Mode) -> Result<()> {
+pub fn start(cx: &Context, registry: &Registry, mode: Mode, pull: Option<Duration>) -> Result<()> {
     let log = log_path(registry);
     let open = |()| File::options().append(true).create(true).open(&log);
     let stderr = fs::create_dir_all(registry.state_dir()).and_then(open).at(&log)?;
@@ -38,6 +39,7 @@ pub fn start(cx: &Context, registry: &Registry, mode: Mode) -> Result<()> {
     if let Mode::Poll(interval) = mode {
         command.arg("--poll").args(interval.map(|it| it.as_secs_f64().to_string()));
     }
+    command.args(pull.map(|interval| format!("--pull={}", interval.as_secs_f64())));
     // It keeps no folder in use, so SOUL_HOME must not be relative.
     command
         .envs(env::var_os("SOUL_HOME").filter(|it| !it.is_empty()).map(|_| ("SOUL_HOME", &cx.home.config)));
@@ -69,10 +71,10 @@ pub fn start(cx: &Context, registry: &Registry, mode: Mode) -> Result<()> {
 }
 
 /// Runs as the child of [`start`].
-pub fn serve(cx: &Context, registry: Registry, mode: Mode) -> Result<()> {
+pub fn serve(cx: &Context, registry: Registry, mode: Mode, pull: Option<Duration>) -> Result<()> {
     rustix::process::setsid().at("a session of its own")?;
     let log = log_path(&registry);
-    watch::run(registry, mode, |notice| {
+    watch::run(registry, mode, pull, |notice| {
         // With nobody left to tell, a failure to write is no reason to stop recording.
         rotate(&log).ok();
         let time = jiff::Timestamp::now();

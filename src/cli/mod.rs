@@ -24,6 +24,7 @@ mod mcp;
 mod new;
 mod pause;
 mod prompt;
+mod pull;
 mod pull_request;
 mod reject;
 mod render;
@@ -140,6 +141,7 @@ commands! {
         Policy(approvers::Policy),
         Trust(trust::Trust),
         Verify(verify::Verify),
+        Pull(pull::Pull),
         Subscribe(subscribe::Subscribe),
         Unsubscribe(subscribe::Unsubscribe),
     }
@@ -152,7 +154,7 @@ impl Command {
         match self {
             Approve(_) | Review(_) | Reject(_) | Promote(_) | Revert(_) | Remove(_) | Disable(_)
             | Subscribe(_) | Unsubscribe(_) | Enable(_) | Retire(_) | Restore(_) | Approvers(_)
-            | Policy(_) | Trust(_) => sync::following(cx, || self.run(cx)),
+            | Policy(_) | Trust(_) | Pull(_) => sync::following(cx, || self.run(cx)),
             _ => self.run(cx),
         }
     }

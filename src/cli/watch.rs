@@ -21,10 +21,10 @@ pub struct Watch {
     #[command(flatten)]
     manner: Manner,
     /// Catch up once and exit, even beside a running watcher
-    #[arg(long, conflicts_with_all = ["detach", "poll", "stop"])]
+    #[arg(long, conflicts_with_all = ["detach", "poll", "pull", "stop"])]
     once: bool,
     /// Stop the watcher, and wait for it to end
-    #[arg(long, conflicts_with_all = ["detach", "poll"])]
+    #[arg(long, conflicts_with_all = ["detach", "poll", "pull"])]
     stop: bool,
     /// Be the process that --detach starts
     #[arg(long, hide = true)]
@@ -40,11 +40,15 @@ pub struct Manner {
     /// Compare file times instead of using the kernel's events [default: as often as is cheap]
     #[arg(long, value_name = "SECONDS", value_parser = interval)]
     poll: Option<Option<Duration>>,
+    /// Follow the remote this often: seconds, or a time such as 5m
+    #[arg(long, value_name = "INTERVAL", value_parser = interval)]
+    pull: Option<Duration>,
 }
 
 fn interval(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds| (0.1..=86_400.0).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("it must be a number from 0.1 to 86400")
+    let with_unit = || text.parse::<jiff::SignedDuration>().ok().map(|it| it.as_secs_f64());
+    let seconds = text.parse().ok().or_else(with_unit).filter(|seconds| (0.1..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("it must be from 0.1 to 86400 seconds")
 }
 
 impl Watch {
@@ -59,7 +63,7 @@ impl Watch {
                 None => page.say("no watcher was running"),
             })
         } else if self.detached {
-            detach::serve(cx, registry, self.manner.mode())
+            detach::serve(cx, registry, self.manner.mode(), self.manner.pull)
         } else {
             self.manner.start(cx, registry)
         }
@@ -73,10 +77,10 @@ impl Manner {
 
     pub fn start(&self, cx: &Context, registry: Registry) -> Result<()> {
         if self.detach {
-            return detach::start(cx, &registry, self.mode());
+            return detach::start(cx, &registry, self.mode(), self.pull);
         }
         let mut told = Ok(());
-        watch::run(registry, self.mode(), |notice| {
+        watch::run(registry, self.mode(), self.pull, |notice| {
             told = tell(cx, &notice);
             if told.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
@@ -123,6 +127,8 @@ pub fn sentence(cx: &Context, notice: &Notice) -> String {
                 format!("{} {} fails its test: {}", paint(BAD, "blocked:"), line(id), line(failure))
             }
         },
+        Notice::Pulled(pulled) => super::pull::summary(pulled),
+        Notice::Unreachable(error) => trouble(paint(WARN, "unreachable:"), error),
         Notice::Busy(error) => trouble(paint(WARN, "busy:"), error),
         Notice::Polling(error) => trouble(paint(WARN, "polling:"), error),
         Notice::Failed(error) => trouble(paint(BAD, "error:"), error),

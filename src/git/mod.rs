@@ -2,9 +2,11 @@
 //!
 //! Nothing here runs a hook, a filter or any other program that a repository configures.
 
+mod checkout;
 mod download;
 pub mod forge;
 mod index;
+mod merge;
 mod objects;
 #[cfg(feature = "watch")]
 mod pack;
@@ -12,6 +14,7 @@ mod publish;
 pub mod remote;
 mod store;
 mod tree;
+pub mod unattended;
 mod worktree;
 
 use std::{
@@ -23,6 +26,7 @@ use std::{
 use git2::{ErrorCode, ObjectType, Repository, RepositoryInitOptions, RepositoryState, Signature, Sort};
 
 pub use self::{
+    checkout::Checkout,
     download::Download,
     index::Stamp,
     objects::{Difference, Edits, Objects},
@@ -249,7 +253,12 @@ impl Repo {
 
 /// Runs `git` and returns what it printed.
 fn run(git: &mut Command) -> Result<Vec<u8>> {
-    let output = git.output().at("git")?;
+    printed(git.output())
+}
+
+/// What a `git` that has ended printed, or else its complaint.
+fn printed(output: std::io::Result<std::process::Output>) -> Result<Vec<u8>> {
+    let output = output.at("git")?;
     if output.status.success() {
         return Ok(output.stdout);
     }

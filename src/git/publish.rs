@@ -29,6 +29,9 @@ pub struct Publication {
     /// The paths at which the index must match that commit.
     pub index: BTreeSet<String>,
     pub rewrites: Vec<Rewrite>,
+    /// The files that git is to update, after those.
+    #[serde(default)]
+    pub checkout: Option<super::Checkout>,
 }
 
 /// The right to write to this working folder, among Soul's processes. It ends with the process.
@@ -81,6 +84,7 @@ impl Repo {
             Ok((index_lock, next_index)) => {
                 self.install(next_index)?;
                 self.rewrite_all(&plan.rewrites, quarantine)?;
+                plan.checkout.map(|it| self.check_out(it, quarantine)).transpose()?;
                 drop(index_lock);
                 fs::remove_file(&path).at(&path)
             }
@@ -108,6 +112,7 @@ impl Repo {
                     self.install(self.next_index(&index_lock, plan.head, &plan.index)?)?;
                     self.ensure_no_links(plan.rewrites.iter().flat_map(Rewrite::paths))?;
                     self.rewrite_all(&plan.rewrites, quarantine)?;
+                    plan.checkout.map(|it| self.check_out(it, quarantine)).transpose()?;
                 }
             }
         }

@@ -13,7 +13,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::{Id, Repo, run};
+use super::{Id, Repo, printed, run, unattended};
 use crate::{At, Code, Error, Result, error::if_present};
 
 /// Somewhere to fetch from or push to: never an option, and never a program.
@@ -56,7 +56,7 @@ impl Address {
 
     /// Runs `git`, and words a failure without the credentials.
     pub fn run(&self, git: &mut Command) -> Result<Vec<u8>> {
-        run(git).map_err(|error| {
+        printed(unattended::output(git)).map_err(|error| {
             let said =
                 self.credentials().map_or(error.message.clone(), |secret| error.message.replace(secret, ""));
             let query = self.0.find('?').filter(|_| self.0.contains("://")).map(|at| &self.0[at..]);

@@ -74,6 +74,25 @@ pub fn write(database: &Connection) -> Result<Transaction<'_>> {
     Ok(Transaction::new_unchecked(database, TransactionBehavior::Immediate)?)
 }
 
+/// Makes `tables` in `to` hold what they hold in `from`, as of one moment.
+pub fn copy(from: &Connection, to: &Connection, tables: &[&str]) -> Result<()> {
+    let (_reading, writing) = (from.unchecked_transaction()?, write(to)?);
+    for table in tables {
+        execute(to, &format!("DELETE FROM {table}"), [])?;
+        let mut select = from.prepare(&format!("SELECT * FROM {table}"))?;
+        let width = select.column_count();
+        let mut insert =
+            to.prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; width].join(",")))?;
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next()? {
+            let values =
+                (0..width).map(|at| row.get(at)).collect::<Result<Vec<rusqlite::types::Value>, _>>()?;
+            insert.execute(rusqlite::params_from_iter(values))?;
+        }
+    }
+    Ok(writing.commit()?)
+}
+
 /// Every row of a query, as tuples.
 pub fn rows<T, C>(database: &Connection, sql: &str, params: impl rusqlite::Params) -> Result<C>
 where

@@ -25,6 +25,7 @@ mod pause;
 mod pins;
 mod probe;
 mod promote;
+mod pull;
 mod pull_request;
 mod queue;
 mod rebase;
@@ -66,6 +67,7 @@ pub use self::{
     history::{LogEntry, Revision},
     init::{Founder, Initialised},
     layout::{Config, Drafts, Review},
+    pull::{Accept, Pulled, Renamed},
     pull_request::{Endorsement, OtherChange, PullRequest, Request},
     reconcile::{Overdue, Reconciled},
     required_check::Comparison,

@@ -42,6 +42,13 @@ impl Pins {
         Ok(Self(database))
     }
 
+    /// A copy to judge by, which is not kept. It lacks the blocks' texts.
+    pub fn in_memory(&self) -> Result<Self> {
+        let copy = Self::open(None)?;
+        database::copy(&self.0, &copy.0, &["pins", "signatures", "policies", "touched", "identity"])?;
+        Ok(copy)
+    }
+
     pub fn is_sound(&self) -> bool {
         column::<String>(&self.0, "PRAGMA quick_check", []).is_ok_and(|verdict| verdict == ["ok"])
     }

@@ -202,6 +202,11 @@ impl<'a> Ledger<'a> {
         order
     }
 
+    /// Whether `change` is `ancestor` or follows it. Every change follows none.
+    pub fn descends(&self, change: Option<ChangeId>, ancestor: Option<ChangeId>) -> bool {
+        ancestor.is_none_or(|ancestor| self.lineage(change.as_slice()).contains(&ancestor))
+    }
+
     fn revokes(&self) -> impl Iterator<Item = ChangeId> {
         self.changes.iter().filter(|(_, signed)| signed.change.verb == Verb::Revoke).map(|(id, _)| *id)
     }

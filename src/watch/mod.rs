@@ -12,6 +12,7 @@ mod instance;
 mod kernel;
 mod notice;
 mod poll;
+mod puller;
 mod retirer;
 mod schedule;
 mod session;
@@ -45,19 +46,31 @@ pub enum Mode {
 
 /// Watches until the process gets SIGINT or SIGTERM, or `report` breaks. The first notice is `Ready`.
 ///
+/// With `pull`, it also follows the remote that often.
+///
 /// It blocks, on a runtime of its own. If the registry has a watcher already, it fails as `Exists`.
-pub fn run(registry: Registry, mode: Mode, mut report: impl FnMut(Notice) -> ControlFlow<()>) -> Result<()> {
+pub fn run(
+    registry: Registry,
+    mode: Mode,
+    pull: Option<Duration>,
+    mut report: impl FnMut(Notice) -> ControlFlow<()>,
+) -> Result<()> {
     let root = registry.root().to_owned();
     tokio::runtime::Builder::new_current_thread().enable_all().build().at(&root)?.block_on(async {
         // From here on a signal waits for the pass in hand, so no write is cut short.
         let mut interrupt = signal(SignalKind::interrupt()).at(&root)?;
         let mut terminate = signal(SignalKind::terminate()).at(&root)?;
+        let home = registry.home().clone();
         let mut session = session::Session::start(registry, mode)?;
+        let (sender, mut pulls) = tokio::sync::mpsc::unbounded_channel();
+        let follow = |interval| puller::Puller::start(root.clone(), home, interval, sender);
+        let _puller = pull.map(follow).transpose()?;
         while session.take_notices().into_iter().try_for_each(&mut report).is_continue() {
             tokio::select! {
                 biased;
                 _ = interrupt.recv() => break,
                 _ = terminate.recv() => break,
+                Some(notice) = pulls.recv() => if report(notice).is_break() { break },
                 () = session.wait() => session.step()?,
             }
         }

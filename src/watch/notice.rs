@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{
     Error,
     export::{Step, Synced},
-    registry::{Candidate, Event, Update},
+    registry::{Candidate, Event, Pulled, Update},
     sandbox::Failure,
     skill::{Digest, Finding, Name},
 };
@@ -56,6 +56,10 @@ pub enum Notice {
         /// Why it is blocked, if it failed.
         failure: Option<Failure>,
     },
+    /// A pull brought something, or is the first to succeed after a failure.
+    Pulled(Pulled),
+    /// The remote cannot be reached. The watcher tries less and less often, and says so only once.
+    Unreachable(Error),
     /// Git is at work. Changes are kept until it is done.
     Busy(Error),
     /// The kernel's events cannot be had, for this reason, so the watcher polls.
@@ -105,6 +109,8 @@ impl Serialize for Notice {
                 let passed = failure.is_none();
                 json!({ "event": "tested", "skill": skill, "id": id, "digest": digest, "passed": passed, "failure": failure })
             }
+            Self::Pulled(pulled) => json!({ "event": "pulled", "skill": null, "pull": pulled }),
+            Self::Unreachable(error) => trouble("unreachable", error),
             Self::Busy(error) => trouble("busy", error),
             Self::Polling(error) => trouble("polling", error),
             Self::Failed(error) => trouble("error", error),

@@ -22,6 +22,7 @@ mod never_served;
 mod never_stuck;
 mod outcomes;
 mod policy;
+mod pull;
 mod pull_requests;
 mod refinements;
 mod required_check;

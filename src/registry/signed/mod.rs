@@ -4,6 +4,7 @@
 //! changed. Following the trusted branch is also what moves this machine's pins.
 
 mod refresh;
+mod rehearsal;
 
 use std::{
     cell::OnceCell,

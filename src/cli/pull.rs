@@ -1,0 +1,65 @@
+//! `soul pull`: following the remote.
+
+use soul::{
+    Result,
+    exchange::{self, Exchanged},
+    registry::{Accept, Pulled},
+    skill::Name,
+};
+
+use super::{
+    Context, render,
+    terminal::{Page, WARN, count, line, paint},
+};
+
+/// Fetch the trusted branch, verify it, and only then advance
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  soul pull\n  soul pull --theirs deploy")]
+pub struct Pull {
+    /// Follow a remote whose history was rewritten; skills are still checked against the pins
+    #[arg(long)]
+    accept_rewrite: bool,
+    /// Take the remote's state of this skill, though it is behind yours or has forked from it
+    #[arg(long, value_name = "NAME")]
+    theirs: Vec<Name>,
+}
+
+impl Pull {
+    pub fn run(self, cx: &Context) -> Result<()> {
+        let registry = cx.registry()?;
+        if !self.theirs.is_empty() {
+            let names = render::commas(&self.theirs);
+            let preview =
+                format!("This machine will forget the approvals and revokes that it saw of: {names}");
+            cx.confirm(&Page::of(|page| page.say(preview)), "Take the remote's?")?;
+        }
+        let accept = Accept { rewrite: self.accept_rewrite, theirs: self.theirs.into_iter().collect() };
+        let Exchanged { pulled, failures } = exchange::run(&registry, &accept)?;
+        for error in failures.into_iter().map(|error| cx.localise(error)) {
+            Page::of(|page| {
+                page.say(format_args!("{} {}", paint(WARN, "warning:"), line(&error.message)));
+                page.hint(error.hint.as_deref());
+            })
+            .note();
+        }
+        cx.output(&pulled, |page| {
+            page.say(summary(&pulled));
+            let changed = pulled.changed.iter().map(|name| format!("  changed {name}"));
+            let tidied = pulled.tidied.iter().map(|id| format!("  tidied away the draft {id}"));
+            let renamed =
+                pulled.renamed.iter().map(|it| format!("  your draft {} is now {}", it.from, it.to));
+            page.sample(renamed.chain(tidied).chain(changed).map(line).collect::<Vec<_>>(), Page::say);
+        })
+    }
+}
+
+/// A pull on one line.
+pub fn summary(pulled: &Pulled) -> String {
+    let Pulled { remote, branch, .. } = pulled;
+    line(if pulled.advanced() {
+        let verb = if pulled.merged { "merged" } else { "pulled" };
+        format!("{verb} {remote} into {branch}: {} changed", count(pulled.changed.len(), "skill"))
+    } else {
+        format!("{branch} has all that {remote} has")
+    })
+}

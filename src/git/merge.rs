@@ -1,0 +1,32 @@
+//! Merging whole trees, with nothing checked out.
+
+use git2::{ErrorCode, MergeOptions};
+
+use super::{Id, Repo, store};
+use crate::Result;
+
+impl Repo {
+    /// The newest commit that both reach, in the history at hand.
+    pub fn common_ancestor(&self, one: Id, other: Id) -> Result<Option<Id>> {
+        match self.repository.merge_base(one.0, other.0) {
+            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            found => Ok(Some(Id(found?))),
+        }
+    }
+
+    /// Merges base, ours and theirs into one tree, or else gives the paths that conflict.
+    pub fn merge_trees(&self, trees: [Id; 3]) -> Result<Result<Id, Vec<String>>> {
+        self.objects.flush()?;
+        let repository = store::open_durable(self.git_dir())?;
+        let [base, ours, theirs] = trees.map(|id| repository.find_tree(id.0));
+        // A promotion looks like a rename, and an edit of the draft must not follow it into `skills/`.
+        let mut options = MergeOptions::new();
+        options.find_renames(false);
+        let mut index = repository.merge_trees(&base?, &ours?, &theirs?, Some(&options))?;
+        if !index.has_conflicts() {
+            return Ok(Ok(Id(index.write_tree_to(&repository)?)));
+        }
+        let entries = index.conflicts()?.flatten().filter_map(|it| it.our.or(it.their));
+        Ok(Err(entries.map(|entry| String::from_utf8_lossy(&entry.path).into_owned()).collect()))
+    }
+}
