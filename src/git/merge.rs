@@ -14,6 +14,12 @@ impl Repo {
         }
     }
 
+    /// Stores a merge's commit at once, so that it can be read and judged before any ref moves.
+    pub fn store_merge(&self, tree: Id, parents: &[Id]) -> Result<Id> {
+        let commit = self.put_commit(tree, parents, "merge the remote's changes\n")?;
+        self.objects.flush().map(|()| commit)
+    }
+
     /// Merges base, ours and theirs into one tree, or else gives the paths that conflict.
     pub fn merge_trees(&self, trees: [Id; 3]) -> Result<Result<Id, Vec<String>>> {
         self.objects.flush()?;

@@ -70,7 +70,7 @@ impl Pull<'_> {
         })?;
         // History that the remote has dropped must not return with the next push.
         let parents = if rewritten.is_some() { vec![self.theirs] } else { vec![local, self.theirs] };
-        repo.put_commit(tree, &parents, "merge the remote's changes\n")
+        repo.store_merge(tree, &parents)
     }
 
     /// A skill's folder and its current change always come from one side.
