@@ -13,13 +13,13 @@ use crate::{
     world::World,
 };
 
-struct Http {
+pub struct Http {
     _server: Client,
     address: String,
 }
 
 impl Http {
-    fn start(world: &World, token: &str) -> Self {
+    pub fn start(world: &World, token: &str) -> Self {
         let mut server =
             Client::spawn(world.soul_command(&["mcp", "--json", "--http", "0"]).env("SOUL_MCP_TOKEN", token));
         let url = server.receive()["url"].take();
@@ -29,7 +29,7 @@ impl Http {
     }
 
     /// The whole response. HTTP/1.0 spares the test from chunks.
-    fn post(&self, headers: &[(&str, &str)], message: &Value) -> String {
+    pub fn post(&self, headers: &[(&str, &str)], message: &Value) -> String {
         let body = message.to_string();
         let length = body.len().to_string();
         let mut all = BTreeMap::from([
@@ -48,12 +48,23 @@ impl Http {
         String::from_utf8(response).unwrap()
     }
 
+    /// Shakes hands, and returns the session's id.
+    pub fn open_session(&self) -> String {
+        let opening = self.post(&[], &request("initialize", hello("2025-11-25")));
+        let id = opening.lines().find_map(|line| line.strip_prefix("mcp-session-id: ")).unwrap();
+        self.post(
+            &[("Mcp-Session-Id", id)],
+            &json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }),
+        );
+        id.into()
+    }
+
     fn status(&self, headers: &[(&str, &str)]) -> String {
         self.post(headers, &request("initialize", hello("2025-11-25")))[9..12].into()
     }
 }
 
-fn request(method: &str, params: Value) -> Value {
+pub fn request(method: &str, params: Value) -> Value {
     json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params })
 }
 
@@ -62,10 +73,8 @@ fn a_session_reads_a_skill_and_a_huge_request_is_refused() {
     let world = World::new();
     world.publish("deploy", "Run the tests.");
     let http = Http::start(&world, "");
-    let opening = http.post(&[], &request("initialize", hello("2025-11-25")));
-    let id = opening.lines().find_map(|line| line.strip_prefix("mcp-session-id: ")).unwrap();
-    let session = [("Mcp-Session-Id", id)];
-    http.post(&session, &json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
+    let id = http.open_session();
+    let session = [("Mcp-Session-Id", &*id)];
 
     let view =
         |name: &str| request("tools/call", json!({ "name": "skill_view", "arguments": { "name": name } }));
