@@ -1,8 +1,10 @@
 //! `soul pull`: following the remote.
 
+use serde::Serialize;
 use soul::{
     Result,
     exchange::{self, Exchanged},
+    outcomes::Shared,
     registry::{Accept, Pulled},
     skill::Name,
 };
@@ -24,9 +26,18 @@ pub struct Pull {
     theirs: Vec<Name>,
 }
 
+#[derive(Serialize)]
+struct Report<'p> {
+    #[serde(flatten)]
+    own: Option<&'p Pulled>,
+    subscriptions: Vec<&'p Pulled>,
+    outcomes: Option<Shared>,
+}
+
 impl Pull {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let registry = cx.registry()?;
+        let needs_own = cx.named_dir()?.is_some() || cx.home.settings()?.subscriptions.is_empty();
+        let registry = if needs_own { Some(cx.registry()?) } else { cx.registry_if_any()? };
         if !self.theirs.is_empty() {
             let names = render::commas(&self.theirs);
             let preview =
@@ -34,23 +45,46 @@ impl Pull {
             cx.confirm(&Page::of(|page| page.say(preview)), "Take the remote's?")?;
         }
         let accept = Accept { rewrite: self.accept_rewrite, theirs: self.theirs.into_iter().collect() };
-        let Exchanged { pulled, failures } = exchange::run(&registry, &accept)?;
-        for error in failures.into_iter().map(|error| cx.localise(error)) {
+        let Exchanged { pulled, subscriptions, outcomes, warnings } =
+            exchange::run(registry.as_ref(), &cx.home, &accept)?;
+        let mut errors = pulled
+            .as_ref()
+            .err()
+            .into_iter()
+            .chain(subscriptions.iter().filter_map(|it| it.as_ref().err()))
+            .cloned();
+        let failure = errors.next();
+        for error in errors.chain(warnings).map(|error| cx.localise(error)) {
             Page::of(|page| {
                 page.say(format_args!("{} {}", paint(WARN, "warning:"), line(&error.message)));
                 page.hint(error.hint.as_deref());
             })
             .note();
         }
-        cx.output(&pulled, |page| {
-            page.say(summary(&pulled));
-            let changed = pulled.changed.iter().map(|name| format!("  changed {name}"));
-            let tidied = pulled.tidied.iter().map(|id| format!("  tidied away the draft {id}"));
-            let renamed =
-                pulled.renamed.iter().map(|it| format!("  your draft {} is now {}", it.from, it.to));
-            page.sample(renamed.chain(tidied).chain(changed).map(line).collect::<Vec<_>>(), Page::say);
-        })
+        let own = pulled.iter().flatten().next();
+        let report = Report { own, subscriptions: subscriptions.iter().flatten().collect(), outcomes };
+        // A program gets one document, so an error takes the place of the result.
+        if failure.is_none() || !cx.globals.json {
+            cx.output(&report, |page| {
+                own.iter().chain(&report.subscriptions).for_each(|pulled| draw(page, pulled));
+                if let Some(shared) = &report.outcomes {
+                    page.say(format_args!(
+                        "counting the outcomes of {}",
+                        count(shared.machines, "other machine")
+                    ));
+                }
+            })?;
+        }
+        failure.map_or(Ok(()), Err)
     }
+}
+
+fn draw(page: &mut Page, pulled: &Pulled) {
+    page.say(summary(pulled));
+    let changed = pulled.changed.iter().map(|name| format!("  changed {name}"));
+    let tidied = pulled.tidied.iter().map(|id| format!("  tidied away the draft {id}"));
+    let renamed = pulled.renamed.iter().map(|it| format!("  your draft {} is now {}", it.from, it.to));
+    page.sample(renamed.chain(tidied).chain(changed).map(line).collect::<Vec<_>>(), Page::say);
 }
 
 /// A pull on one line.

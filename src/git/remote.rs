@@ -146,6 +146,11 @@ impl Repo {
         Ok((repo, branch.into()))
     }
 
+    /// Whether any remote is set up.
+    pub fn has_remotes(&self) -> bool {
+        !self.repository.remotes().is_ok_and(|names| names.is_empty())
+    }
+
     /// The remote that `branch` follows, or else `origin`.
     pub fn remote(&self, branch: &str) -> Result<Remote> {
         let config = self.repository.config()?;

@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Registry, checkout_folder, trusting};
+use super::{Pulled, Registry, checkout_folder, trusting};
 use crate::{
     At, Code, Error, Home, Result, Subscription,
     error::if_present,
@@ -74,6 +74,32 @@ impl Subscription {
         Registry::open(&root, home)
     }
 
+    /// Pulls it, with the refusals of any pull. The result names the remote by its URL.
+    pub fn pull(&self, home: &Home) -> Result<Pulled> {
+        let pull = || {
+            let _turn = take_turn(home)?;
+            // It may have been ended meanwhile, and must not be cloned again.
+            if !home.settings()?.subscriptions.contains(self) {
+                return Ok(Pulled { branch: self.branch.clone(), ..Pulled::default() });
+            }
+            self.open_or_clone(home, &Address::parse(&self.url)?)?.pull()
+        };
+        pull().map(|pulled| Pulled { remote: self.url.clone(), ..pulled }).map_err(|error| {
+            // A pull's own hints are about the user's registry.
+            let hint = error.code.is_refusal().then(|| {
+                format!(
+                    "ask its owner; to accept it, run `soul unsubscribe {}` and subscribe again",
+                    self.registry
+                )
+            });
+            Error {
+                message: format!("the subscription to {} stays as it was: {error}", self.url),
+                hint,
+                ..error
+            }
+        })
+    }
+
     fn open_or_clone(&self, home: &Home, address: &Address) -> Result<Registry> {
         match self.open(home) {
             Err(error) if error.code == Code::NoRegistry => {
@@ -107,7 +133,7 @@ fn root(home: &Home, id: RegistryId) -> PathBuf {
     folder(home).join(id.to_string())
 }
 
-/// Waits until no other process is making or erasing a clone.
+/// Waits until no other process is making, pulling or erasing a clone.
 fn take_turn(home: &Home) -> Result<fs::File> {
     let folder = folder(home);
     let turn = fs::create_dir_all(&folder).and_then(|()| fs::File::open(&folder));

@@ -17,10 +17,10 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::Notice;
 use crate::{
-    At, Code, Home, Registry, Result,
+    At, Code, Error, Home, Registry, Result,
     exchange::{self, Exchanged},
     git::unattended::leave_unattended,
-    registry::Accept,
+    registry::{Accept, Pulled},
 };
 
 /// Backing off stops here, unless the interval itself is longer.
@@ -45,8 +45,8 @@ impl Puller {
             leave_unattended(stopped.clone());
             let mut story = Story::default();
             while !stopped.load(Ordering::Relaxed) {
-                let round =
-                    Registry::open(&root, &home).and_then(|it| exchange::run(&it, &Accept::default()));
+                let round = Registry::open(&root, &home)
+                    .and_then(|it| exchange::run(Some(&it), &home, &Accept::default()));
                 story.tell(round).into_iter().for_each(|notice| drop(notices.send(notice)));
                 let chance = f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);
                 let due = Instant::now() + wait(interval, story.unreachable, chance);
@@ -81,24 +81,40 @@ struct Story {
 
 impl Story {
     fn tell(&mut self, round: Result<Exchanged>) -> Vec<Notice> {
-        let was_stuck = std::mem::replace(&mut self.is_stuck, round.is_err());
-        let (pulled, failures) = match round {
-            // Git words an outage differently from try to try.
-            Err(error) if error.code == Code::Remote => {
-                self.unreachable = self.unreachable.saturating_add(1);
-                return (self.unreachable == 1).then_some(Notice::Unreachable(error)).into_iter().collect();
-            }
-            Err(error) => (None, vec![error]),
-            Ok(Exchanged { pulled, failures }) => {
-                (Some(pulled).filter(|it| it.advanced() || was_stuck), failures)
-            }
+        let (own, subscriptions, mut failures) = match round {
+            Ok(Exchanged { pulled, subscriptions, warnings, .. }) => (pulled, subscriptions, warnings),
+            Err(error) => (Err(error), Vec::new(), Vec::new()),
         };
-        self.unreachable = 0;
-        let told =
-            std::mem::replace(&mut self.failures, failures.iter().map(|it| it.message.clone()).collect());
-        let failures = failures.into_iter().filter(|it| !told.contains(&it.message)).map(Notice::Failed);
-        pulled.map(Notice::Pulled).into_iter().chain(failures).collect()
+        let was_stuck = std::mem::replace(&mut self.is_stuck, own.is_err());
+        let is_away = own.as_ref().is_err_and(|error| error.code == Code::Remote);
+        self.unreachable = if is_away { self.unreachable.saturating_add(1) } else { 0 };
+        let mut notices = Vec::new();
+        match own {
+            Ok(pulled) => notices.extend(pulled.filter(|it| it.advanced() || was_stuck).map(Notice::Pulled)),
+            Err(error) if is_away => {
+                notices.extend((self.unreachable == 1).then_some(Notice::Unreachable(error)))
+            }
+            Err(error) => failures.push(error),
+        }
+        for pulled in subscriptions {
+            match pulled {
+                Ok(pulled) => notices.extend(Some(pulled).filter(Pulled::advanced).map(Notice::Pulled)),
+                Err(error) => failures.push(error),
+            }
+        }
+        let told = std::mem::replace(&mut self.failures, failures.iter().map(|it| gist(it).into()).collect());
+        notices.extend(failures.into_iter().filter(|it| !told.contains(gist(it))).map(Notice::Failed));
+        notices
     }
+}
+
+/// What makes a trouble the same one. Git words an outage differently from try to try.
+fn gist(error: &Error) -> &str {
+    error
+        .message
+        .split_once(": ")
+        .filter(|_| error.code == Code::Remote)
+        .map_or(&error.message, |(what, _)| what)
 }
 
 /// Doubles with each failure. `chance`, from 0 to 1, takes up to a quarter off, so that machines drift apart.
