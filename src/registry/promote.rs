@@ -146,9 +146,11 @@ impl Transaction<'_> {
             }
             self.write(&path, node).moved_from = moved_from;
 
-            let origin = origin
-                .or(before.as_ref().and_then(|before| before.origin.clone()))
-                .filter(|_| node.is_some());
+            // An agent's edit does not change where the skill came from, which `update` follows.
+            let earlier = before.as_ref().and_then(|before| before.origin.clone());
+            let origin =
+                if provenance == Provenance::Agent { earlier.or(origin) } else { origin.or(earlier) };
+            let origin = origin.filter(|_| node.is_some());
             let current = Current {
                 change: change.id(registry),
                 tree: node.and_then(Node::as_folder),

@@ -250,3 +250,15 @@ fn moved_deleted_and_unreachable_skills_are_reported_and_stay_live() {
     assert_eq!(update(&world, &[], 1), ["failed", "failed"]);
     assert_eq!((world.queue().len(), world.live("csv").unwrap()), (0, "Three.".into()));
 }
+
+#[test]
+fn an_agents_edit_keeps_the_skill_following_its_upstream() {
+    let (world, kit) = following();
+    let folder = crate::export_harness::Folder::connected(&world);
+    folder.save("pdf", &STEPS.replace("One", "The agent's"));
+    folder.sync();
+    world.approve("pdf").unwrap();
+
+    kit.publish("pdf", &STEPS.replace("Three", "Theirs"));
+    assert_eq!(update(&world, &["--check"], 0), ["current", "available"]);
+}
