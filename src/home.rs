@@ -165,6 +165,8 @@ const MAX_YAML_BYTES: usize = 1 << 20;
 pub(crate) fn parse_yaml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     let mut mapping =
         skill::from_yaml::<Option<serde_yaml::Mapping>>(bytes, MAX_YAML_BYTES)?.unwrap_or_default();
+    // A key with nothing after it is one that has not been set.
+    mapping.retain(|_, value| !value.is_null());
     match mapping.shift_remove("version") {
         Some(version)
             if version != VERSION && version.as_str().and_then(|it| it.parse().ok()) != Some(VERSION) =>

@@ -1,19 +1,11 @@
 //! Merging whole trees, with nothing checked out.
 
-use git2::{ErrorCode, MergeOptions};
+use git2::MergeOptions;
 
 use super::{Id, Repo, store};
 use crate::Result;
 
 impl Repo {
-    /// The newest commit that both reach, in the history at hand.
-    pub fn common_ancestor(&self, one: Id, other: Id) -> Result<Option<Id>> {
-        match self.repository.merge_base(one.0, other.0) {
-            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
-            found => Ok(Some(Id(found?))),
-        }
-    }
-
     /// Stores a merge's commit at once, so that it can be read and judged before any ref moves.
     pub fn store_merge(&self, tree: Id, parents: &[Id]) -> Result<Id> {
         let commit = self.put_commit(tree, parents, "merge the remote's changes\n")?;

@@ -46,7 +46,7 @@ impl Pull<'_> {
         if repo.reaches(self.theirs, local) {
             return Ok(self.theirs);
         }
-        let base = repo.common_ancestor(local, rewritten.unwrap_or(self.theirs))?.ok_or_else(|| {
+        let base = repo.merge_base(local, rewritten.unwrap_or(self.theirs)).ok_or_else(|| {
             Error::new(
                 Code::Unverified,
                 format!("`{}` shares no history with `{}`", self.remote, self.branch),
