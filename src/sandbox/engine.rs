@@ -94,9 +94,10 @@ pub fn fault(mut error: EvalAltResult, mut source: Source) -> Fault {
     }
     let line = error.take_position().line().or(line).and_then(|line| line.try_into().ok());
     let fault = match error {
-        EvalAltResult::ErrorStackOverflow(_)
-        | EvalAltResult::ErrorParsing(ParseErrorType::ExprTooDeep, _) => Limit::Depth.into(),
-        EvalAltResult::ErrorDataTooLarge(..) => Limit::Memory.into(),
+        // Rhai keeps no record of where these arose.
+        EvalAltResult::ErrorStackOverflow(_) => return Limit::Depth.into(),
+        EvalAltResult::ErrorDataTooLarge(..) => return Limit::Memory.into(),
+        EvalAltResult::ErrorParsing(ParseErrorType::ExprTooDeep, _) => Limit::Depth.into(),
         EvalAltResult::ErrorRuntime(thrown, _) if !thrown.is_unit() => source.fault(thrown.to_string()),
         other => source.fault(other.to_string()),
     };

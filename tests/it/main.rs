@@ -32,6 +32,7 @@ mod required_check;
 mod retirement;
 mod retirement_simulation;
 mod run;
+mod sandbox;
 mod scripts;
 mod search;
 mod shelf;
