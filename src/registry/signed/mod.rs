@@ -77,7 +77,9 @@ impl Registry {
         database::with_cache(&self.cache_dir(), name, &refresh::schema(), |cache| {
             let pins = Pins::open(trusted_id.map(|id| self.pins_path(id)).as_deref())?;
             let mut signed = Signed { trusted, served, ..Signed::new(self, id, pins, cache) };
-            signed.refresh(|| self.repo.tip(reference)).map(|()| signed)
+            signed.refresh(|| self.repo.tip(reference))?;
+            // One row shows whether another build wrote this cache, while it can still be rebuilt unnoticed.
+            signed.read_standings("SELECT standing FROM standings LIMIT 1", []).map(|_| signed)
         })
     }
 
@@ -229,14 +231,21 @@ impl<'r> Signed<'r> {
     }
 
     pub fn standing(&self, name: &str) -> Result<Option<Standing>> {
-        Ok(column(&self.cache, "SELECT standing FROM standings WHERE name = ?", [name])?
-            .pop()
-            .map(|Packed(it)| it))
+        Ok(self.read_standings("SELECT standing FROM standings WHERE name = ?", [name])?.pop())
     }
 
     /// Every skill's standing, by name.
     pub fn standings(&self) -> Result<Vec<Standing>> {
-        let packed = column(&self.cache, "SELECT standing FROM standings ORDER BY name", [])?;
+        self.read_standings("SELECT standing FROM standings ORDER BY name", [])
+    }
+
+    /// A cache with a row that cannot be read is deleted, so that the next look rebuilds it.
+    fn read_standings(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Standing>> {
+        let packed = column(&self.cache, sql, params).inspect_err(|error| {
+            if let Some(path) = self.cache.path().filter(|_| error.code == Code::Format) {
+                let _ = std::fs::remove_file(path);
+            }
+        })?;
         Ok(packed.into_iter().map(|Packed(standing)| standing).collect())
     }
 
