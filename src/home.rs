@@ -48,9 +48,28 @@ pub struct Settings {
     /// Whether a pull exchanges outcome counts with the team.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub share_outcomes: bool,
+    /// The model that builds and words drafts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelSettings>,
     /// Keys that this release does not know, kept as they are.
     #[serde(flatten)]
     other: BTreeMap<String, serde_yaml::Value>,
+}
+
+/// An OpenAI-compatible endpoint. Its key is never stored, only the name of the variable that holds it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelSettings {
+    /// Where the API starts, such as `http://localhost:11434/v1`.
+    pub url: String,
+    /// The model to ask for.
+    pub name: String,
+    /// The environment variable that holds the key, if the endpoint needs one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_env: Option<String>,
+    /// How long one reply may take.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u64>,
 }
 
 /// Another registry, whose skills are served and never changed.

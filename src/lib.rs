@@ -27,7 +27,7 @@ pub mod upkeep;
 pub mod watch;
 
 pub use error::{At, Code, Error, Result};
-pub use home::{Home, Settings, Subscription, Target};
+pub use home::{Home, ModelSettings, Settings, Subscription, Target};
 pub use registry::{Catalog, Registry};
 pub use shelf::Shelf;
 pub use signer::{Signer, read_public_key};
