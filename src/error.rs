@@ -58,6 +58,8 @@ pub enum Code {
     Remote,
     /// The git repository could not be read or written.
     Git,
+    /// A model's reply was cut off, or is not what was asked for.
+    BadReply,
 }
 
 impl Code {

@@ -57,7 +57,7 @@ pub struct Settings {
 }
 
 /// An OpenAI-compatible endpoint. Its key is never stored, only the name of the variable that holds it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ModelSettings {
     /// Where the API starts, such as `http://localhost:11434/v1`.
@@ -70,6 +70,12 @@ pub struct ModelSettings {
     /// How long one reply may take.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u64>,
+    /// How long one reply may be. Without it, the endpoint decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<std::num::NonZeroU32>,
+    /// Whether the key may go over plain HTTP to an address that is neither loopback nor private.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_plain_http: bool,
 }
 
 /// Another registry, whose skills are served and never changed.

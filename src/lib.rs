@@ -9,6 +9,8 @@ pub mod exchange;
 pub mod export;
 mod git;
 mod home;
+#[cfg(feature = "http")]
+mod http;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 pub mod outcomes;
@@ -21,6 +23,8 @@ pub mod shelf;
 mod signer;
 pub mod skill;
 pub mod sources;
+#[cfg(feature = "http")]
+pub mod studio;
 pub mod trust;
 pub mod upkeep;
 #[cfg(feature = "watch")]

@@ -50,6 +50,7 @@ pub fn candidate(cx: &Context, page: &mut Page, it: &Candidate) {
     page.field("kind", it.kind);
     page.field("provenance", it.provenance);
     page.field("origin", it.origin.as_deref().unwrap_or_default());
+    page.field("model", it.model.as_deref().unwrap_or_default());
     page.field("needs", commas(&it.requires_toolsets));
     page.field("tools", commas(&it.allowed_tools));
     page.field("signed by", commas(&it.signed_by));

@@ -1,4 +1,4 @@
-//! Taking an agent's work into the queue. Whatever is refused leaves no trace.
+//! Taking an agent's or a model's work into the queue. Whatever is refused leaves no trace.
 
 use std::collections::BTreeMap;
 
@@ -30,8 +30,8 @@ pub struct Submission {
 }
 
 impl Submission {
-    /// Its files, if nothing in them alone rules it out.
-    fn checked(&self) -> Result<Files> {
+    /// Its files, if their paths will do.
+    fn to_files(&self) -> Result<Files> {
         for path in self.files.keys() {
             check_extra(path).map_err(|why| {
                 Error::new(
@@ -41,7 +41,12 @@ impl Submission {
             })?;
         }
         let extras = self.files.iter().map(|(path, bytes)| File::new(path, bytes.as_slice()));
-        let snapshot = Files::from_iter(extras.chain([File::new(MAIN_FILE, self.content.as_str())])).into();
+        Ok(extras.chain([File::new(MAIN_FILE, self.content.as_str())]).collect())
+    }
+
+    /// Its files, if nothing in them alone rules it out.
+    fn checked(&self) -> Result<Files> {
+        let snapshot = self.to_files()?.into();
         // The name is judged later, against the skill that this turns out to be for.
         let findings = skill::inspect(&snapshot, "submission").findings;
         refuse(&findings, |it| it.level == Level::Error || it.code == "secret")?;
@@ -83,18 +88,25 @@ impl Registry {
     pub fn draft(&self, submission: &Submission) -> Result<Candidate> {
         let (name, files) = (submission.name.parse::<Name>()?, submission.checked()?);
         self.take_in(&name, |transaction, survey| {
-            let in_use = |what| {
-                Err(Error::new(Code::Exists, format!("`{name}` is {what}"))
-                    .hint(format!("pick another name, or change it with `soul refine {name}`")))
-            };
-            if approved(survey, &name)?.is_some() {
-                return in_use("live");
-            }
-            if survey.found.values().any(|it| it.name == name || it.id == *name) {
-                return in_use("already a candidate");
-            }
+            ensure_unused(survey, &name)?;
             let arrival = transaction.authored(files.clone(), Notes::default(), &name, &name)?;
             transaction.start(survey, &arrival)
+        })
+    }
+
+    /// Queues a new skill that a model or the distiller made. Its name must be neither live nor a candidate's.
+    ///
+    /// Nobody is there to correct it, so one with faults is kept, blocked. One with a secret stays out of git.
+    pub fn draft_generated(
+        &self,
+        submission: &Submission,
+        model: Option<&str>,
+        origin: Option<&str>,
+    ) -> Result<Candidate> {
+        let (name, files) = (submission.name.parse::<Name>()?, submission.to_files()?);
+        self.take_in(&name, |transaction, survey| {
+            ensure_unused(survey, &name)?;
+            transaction.start(survey, &transaction.generated(files.clone(), &name, model, origin)?)
         })
     }
 
@@ -138,6 +150,29 @@ fn approved(survey: &Survey, name: &str) -> Result<Option<Standing>> {
     Ok(survey.standing(name)?.filter(|standing| standing.trouble.is_none()))
 }
 
+fn ensure_unused(survey: &Survey, name: &Name) -> Result<()> {
+    let what = if approved(survey, name)?.is_some() {
+        "live"
+    } else if survey.found.values().any(|it| it.name == *name || it.id == **name) {
+        "already a candidate"
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(Code::Exists, format!("`{name}` is {what}"))
+        .hint(format!("pick another name, or change it with `soul refine {name}`")))
+}
+
+fn ensure_room(survey: &Survey) -> Result<()> {
+    let waiting = survey.found.values().filter(|it| it.provenance == Provenance::Agent).count();
+    if waiting < PENDING_DRAFTS {
+        return Ok(());
+    }
+    let message =
+        format!("{waiting} candidates from agents wait for review, and {PENDING_DRAFTS} is the most");
+    Err(Error::new(Code::Limit, message)
+        .hint("a person makes room with `soul review`; those that wait can still be refined"))
+}
+
 /// The candidate with this id, or else the only one with this name.
 fn pending<'s>(survey: &'s Survey, id: &str) -> Result<&'s Candidate> {
     survey.find(id).map_err(|error| match error.code {
@@ -177,8 +212,8 @@ fn overlay(base: &Files, changes: &Files) -> Files {
 }
 
 impl Transaction<'_> {
-    /// Checks `files` as the skill `name`, to be kept as `id`.
-    fn authored(&self, files: Files, notes: Notes, name: &Name, id: &str) -> Result<Arrival> {
+    /// Checks `files` as the skill `name`, to be kept as `id`. Only a claim to be another skill is refused.
+    fn arrival(&self, files: Files, notes: Notes, name: &Name, id: &str) -> Result<Arrival> {
         let notes = Notes { provenance: Some(Provenance::Agent), ..notes };
         let mut arrival = Arrival::new(self.signed.objects(), files, &notes, id)?;
         let candidate = &mut arrival.candidate;
@@ -188,19 +223,31 @@ impl Transaction<'_> {
                 "write `name: {name}` in its frontmatter, and no other name under `refines`"
             )));
         }
-        refuse(&candidate.findings, |it| it.level == Level::Error || it.code == "name-mismatch")?;
         candidate.id = id.into();
         Ok(arrival)
     }
 
+    fn authored(&self, files: Files, notes: Notes, name: &Name, id: &str) -> Result<Arrival> {
+        let arrival = self.arrival(files, notes, name, id)?;
+        refuse(&arrival.candidate.findings, |it| it.level == Level::Error || it.code == "name-mismatch")?;
+        Ok(arrival)
+    }
+
+    fn generated(
+        &self,
+        files: Files,
+        name: &Name,
+        model: Option<&str>,
+        origin: Option<&str>,
+    ) -> Result<Arrival> {
+        let [model, origin] = [model, origin].map(|text| text.map(|it| skill::mask_secrets(it).into()));
+        let arrival = self.arrival(files, Notes { model, origin, ..Notes::default() }, name, name)?;
+        // What is over a limit was not scanned for secrets.
+        refuse(&arrival.candidate.findings, |it| it.code == "limit").map(|()| arrival)
+    }
+
     fn start(&mut self, survey: &Survey, arrival: &Arrival) -> Result<Candidate> {
-        let waiting = survey.found.values().filter(|it| it.provenance == Provenance::Agent).count();
-        if waiting >= PENDING_DRAFTS {
-            let message =
-                format!("{waiting} candidates from agents wait for review, and {PENDING_DRAFTS} is the most");
-            return Err(Error::new(Code::Limit, message)
-                .hint("a person makes room with `soul review`; those that wait can still be refined"));
-        }
+        ensure_room(survey)?;
         Ok(self.enqueue(survey, [arrival])?.remove(0))
     }
 

@@ -29,6 +29,8 @@ pub struct Candidate {
     pub provenance: Provenance,
     /// Where it was imported from.
     pub origin: Option<String>,
+    /// The model that wrote it.
+    pub model: Option<String>,
     /// The skill that it would replace.
     pub refines: Option<Name>,
     /// What an approval would sign.
@@ -93,6 +95,7 @@ impl Candidate {
             description: meta.description,
             provenance,
             origin: notes.origin.as_deref().map(|origin| crate::skill::mask_secrets(origin).into()),
+            model: notes.model.as_deref().map(|model| crate::skill::mask_secrets(model).into()),
             refines,
             digest,
             requires_toolsets: meta.requires_toolsets,

@@ -117,6 +117,7 @@ impl Registry {
                         );
                         let base = survey.standing(name)?.and_then(|standing| standing.digest);
                         let notes = Notes {
+                            model: None,
                             provenance: Some(provenance),
                             origin,
                             refines: Some(name.clone()),

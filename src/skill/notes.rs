@@ -49,6 +49,8 @@ pub struct Notes {
     pub provenance: Option<Provenance>,
     /// Where it was taken from.
     pub origin: Option<String>,
+    /// The model that wrote it.
+    pub model: Option<String>,
     /// The live skill that it would replace.
     pub refines: Option<Name>,
     /// The revision that it started from.

@@ -56,6 +56,7 @@ fn full_notes() -> Notes {
     Notes {
         provenance: Some(Provenance::Agent),
         origin: Some("a: [b]\n# c".into()),
+        model: Some("m\nprovenance: owner".into()),
         refines: "404".parse().ok(),
         base: "1".repeat(64).parse().ok(),
         mirror: Some(Mirror { of: "notes".into(), digest: Digest::of("a"), checkout: "true".into() }),
