@@ -8,6 +8,7 @@ pub mod exchange;
 #[cfg(feature = "export")]
 pub mod export;
 mod git;
+pub mod guide;
 mod home;
 #[cfg(feature = "http")]
 mod http;

@@ -14,6 +14,7 @@ mod context;
 mod detach;
 mod doctor;
 mod draft;
+mod guide;
 mod hook;
 mod init;
 mod invocation;
@@ -88,6 +89,7 @@ commands! {
         Status(status::Status),
         Config(config::Config),
         Doctor(doctor::Doctor),
+        Guide(guide::Guide),
     }
     "Write" {
         New(new::New),

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     Code, Error, Home, Result,
     git::{Node, Objects},
-    skill::{Digest, Files, Kind, Meta, Name, Provenance},
+    skill::{Digest, Files, Kind, Meta, Name, Provenance, WORKFLOW_FILE},
     trust::RegistryId,
 };
 
@@ -130,6 +130,17 @@ impl Entry {
     /// Whether agents get this skill.
     pub fn is_live(&self) -> bool {
         self.state == Availability::Live
+    }
+
+    /// How to end its pause, if it is paused.
+    pub(crate) fn way_back(&self) -> Option<String> {
+        let name = &self.name;
+        match self.state {
+            Availability::Disabled => Some(format!("`soul enable {name}` brings it back")),
+            Availability::Retired => Some(format!("`soul restore {name}` brings it back")),
+            Availability::Flagged => Some(format!("it is back once `soul test {name}` passes")),
+            _ => None,
+        }
     }
 }
 
@@ -308,6 +319,27 @@ impl Catalog {
             .collect())
     }
 
+    /// The signed workflow file of each verified skill that has one and is `wanted`, even if it is paused.
+    pub(crate) fn workflow_files(
+        &self,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> Result<Vec<(Name, Result<Vec<u8>>)>> {
+        let registry = self.registry()?;
+        let served = registry.served()?;
+        let (withheld, objects) = (self.withheld(&served)?, served.objects());
+        let locate = |standing: Standing| {
+            let place = standing.bytes.zip(standing.digest).filter(|_| standing.has_workflows)?;
+            let entry = self.entry(&served, standing, &withheld);
+            (entry.state != Availability::Unverified && wanted(&entry)).then_some((entry.name, place))
+        };
+        let holders: Vec<_> = served.standings()?.into_iter().filter_map(locate).collect();
+        let pick = |files: Files| files.get(WORKFLOW_FILE).map(|file| file.bytes.clone()).unwrap_or_default();
+        Ok(holders
+            .into_par_iter()
+            .map(|(name, (node, digest))| (name, read_signed(objects, node, digest).map(pick)))
+            .collect())
+    }
+
     fn admit(&self, served: &Signed, standing: Standing, withheld: &Withheld) -> Result<Admitted> {
         let name = &standing.name;
         let entry = self.entry(served, standing.clone(), withheld);
@@ -315,18 +347,12 @@ impl Catalog {
             let reason = entry.reason.as_deref().map(|reason| format!(": {reason}")).unwrap_or_default();
             Err(Error::new(code, format!("`{name}` is {}{reason}", entry.state)).hint(hint))
         };
+        if let Some(hint) = entry.way_back() {
+            return refuse(Code::Inactive, hint);
+        }
         match (entry.state, standing.bytes.zip(standing.digest)) {
             (Availability::Live, Some((node, digest))) => {
                 Ok(Admitted { entry, meta: standing.meta, node, digest })
-            }
-            (Availability::Disabled, _) => {
-                refuse(Code::Inactive, format!("`soul enable {name}` brings it back"))
-            }
-            (Availability::Retired, _) => {
-                refuse(Code::Inactive, format!("`soul restore {name}` brings it back"))
-            }
-            (Availability::Flagged, _) => {
-                refuse(Code::Inactive, format!("it is back once `soul test {name}` passes"))
             }
             _ if !served.trusted => Err(untrusted(served.id)),
             _ => refuse(Code::Unverified, standing.remedy()),

@@ -10,7 +10,7 @@ use crate::{
     Code, Error, Result,
     git::{Id, Node, Objects},
     home::parse_yaml,
-    skill::{self, Digest, Files, Meta, Name, Provenance},
+    skill::{self, Digest, Files, Meta, Name, Provenance, WORKFLOW_FILE},
     trust::Fault,
 };
 
@@ -28,6 +28,8 @@ pub struct Standing {
     pub trouble: Option<Trouble>,
     /// Read from `bytes`.
     pub meta: Meta,
+    /// Whether `bytes` hold a workflow file, so that the guide need open no other skill.
+    pub has_workflows: bool,
     pub provenance: Provenance,
     pub origin: Option<String>,
     pub since: Option<Timestamp>,
@@ -71,16 +73,19 @@ impl Standing {
         }
         let places = [folder, current.as_ref().and_then(|current| current.tree).map(Node::folder)];
         let found = places.into_iter().flatten().filter(|node| node.as_folder().is_some()).find_map(|node| {
-            let known =
-                old.filter(|old| old.digest == digest && old.bytes == Some(node)).map(|old| old.meta.clone());
+            let known = old
+                .filter(|old| old.digest == digest && old.bytes == Some(node))
+                .map(|old| (old.meta.clone(), old.has_workflows));
             Some((
                 node,
                 known.or_else(|| {
-                    read_signed(objects, node, digest?).ok().map(|files| skill::describe(&files))
+                    read_signed(objects, node, digest?)
+                        .ok()
+                        .map(|files| (skill::describe(&files), files.get(WORKFLOW_FILE).is_some()))
                 })?,
             ))
         });
-        let (bytes, meta) = found.unzip();
+        let (bytes, contents) = found.unzip();
         let trouble = trouble.or(match (digest, bytes) {
             (None, _) => Some(Trouble::Approval(Fault::Unsigned)),
             (Some(_), None) => Some(Trouble::BytesMissing),
@@ -88,8 +93,8 @@ impl Standing {
         });
         let (provenance, origin, since) =
             current.map(|current| (current.provenance, current.origin, current.since)).unwrap_or_default();
-        let (name, meta, inactive) =
-            (name.clone(), meta.unwrap_or_default(), read_inactive(objects, root, name)?);
+        let (name, (meta, has_workflows), inactive) =
+            (name.clone(), contents.unwrap_or_default(), read_inactive(objects, root, name)?);
         Ok(Some(Self {
             name,
             revision,
@@ -98,6 +103,7 @@ impl Standing {
             folder,
             trouble,
             meta,
+            has_workflows,
             provenance,
             origin,
             since,

@@ -10,6 +10,7 @@ mod pause;
 mod prompt;
 mod view;
 mod warm;
+mod workflows;
 
 use std::{
     cell::LazyCell,
@@ -287,7 +288,7 @@ fn supplies(catalog: &Catalog) -> impl Fn(&Entry) -> bool {
 }
 
 /// The entry of this name that shadows the others, or else an unverified one. `entries` are sorted.
-fn standing<'e>(entries: &'e [Entry], name: &str) -> Option<&'e Entry> {
+pub(crate) fn standing<'e>(entries: &'e [Entry], name: &str) -> Option<&'e Entry> {
     let from = entries.partition_point(|entry| entry.name.as_str() < name);
     let named = entries[from..].iter().take_while(|entry| entry.name.as_str() == name);
     named.min_by_key(|entry| entry.state == Availability::Unverified)

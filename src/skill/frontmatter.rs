@@ -91,7 +91,7 @@ fn lines_from(text: &str, start: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// An engine's error is only text, which ends in `at line 3 column 7`.
-fn line_named_in(message: &str) -> Option<u32> {
+pub(super) fn line_named_in(message: &str) -> Option<u32> {
     message.split_once(" at line ")?.1.split(' ').next()?.parse().ok()
 }
 

@@ -10,7 +10,7 @@ use super::{
     SCRIPT_FILE, Snapshot, check_path,
     files::{oversize, oversize_file},
     finding::Findings,
-    lint, mask_secrets, scan,
+    lint, mask_secrets, scan, workflow,
 };
 
 /// The result of checking a skill. Secrets are masked in its metadata and findings.
@@ -86,6 +86,7 @@ fn check_files(files: &Files, findings: &mut Findings) {
         }
     }
     check_collisions(files, findings);
+    workflow::check(files, findings);
 }
 
 /// Finds files and folders that would be one on macOS or Windows, where a copy would lose one of them.

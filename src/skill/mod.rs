@@ -24,6 +24,7 @@ mod secret;
 #[cfg(test)]
 mod tests;
 mod text;
+mod workflow;
 mod yaml;
 
 pub use digest::Digest;
@@ -40,4 +41,5 @@ pub use notes::{Mirror, NOTES_FILE, Notes, Provenance};
 pub use path::{check_path, is_junk, is_loose, stem};
 pub use secret::{Secret, find_secrets, mask_secrets};
 pub use text::decode;
+pub use workflow::{WORKFLOW_FILE, Workflow};
 pub use yaml::from_yaml;

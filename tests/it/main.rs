@@ -13,6 +13,7 @@ mod export;
 mod export_guard;
 mod export_harness;
 mod fleet;
+mod guide;
 mod hub;
 mod laws;
 mod lifecycle;

@@ -8,7 +8,7 @@ use soul::{Shelf, shelf::estimate_tokens};
 use crate::world::{World, playbook};
 
 /// A project, and the user-tier registry on the same machine.
-fn tiers() -> (World, World) {
+pub fn tiers() -> (World, World) {
     let project = World::new();
     let mut user = project.neighbour("first");
     user.root = project.home.user_registry().unwrap();

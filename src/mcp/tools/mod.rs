@@ -2,6 +2,7 @@
 //!
 //! No tool approves, enables or restores, and none returns text that nobody signed.
 
+mod guide;
 mod inventory;
 mod manager;
 mod outcome;
@@ -23,6 +24,7 @@ use crate::{Code, Error, Result};
 const TOOLS: &[Listed] = &[
     Listed::of::<search::SkillSearch>(),
     Listed::of::<view::SkillView>(),
+    Listed::of::<guide::SkillGuide>(),
     Listed::of::<outcome::SkillOutcome>(),
     Listed::of::<run::SkillRun>(),
     Listed::of::<inventory::SkillInventory>(),

@@ -1,0 +1,151 @@
+# Soul's own jobs, for `soul guide`. They belong to no skill, so they add nothing to an agent's prompt.
+# A test checks every `soul ...` command and flag that is named here.
+version: 1
+workflows:
+  - name: write-a-skill
+    title: Write a skill yourself
+    summary: Start a playbook or a script from a template, and get it ready for review.
+    required_inputs:
+      - A name, and what the skill should tell an agent or compute
+    optional_inputs:
+      - A description that says when to use it
+    steps:
+      - "`soul new NAME` makes a folder in the queue. Add --script for a script and its test."
+      - Edit the files in any editor.
+      - "`soul check` lists what would hold it up, and `soul try NAME` shows what an agent would get."
+    approval: None to write it. It goes live only when a person signs it.
+    result: A candidate in skills-candidates/, recorded in git.
+    boundary: No agent is served a candidate. A script runs only in the sandbox, without files or network.
+    examples:
+      - soul new deploy --description 'Ship a release. Use when asked to deploy.'
+      - soul new greet --script
+
+  - name: import-skills
+    title: Bring in skills from elsewhere
+    summary: Queue the skills of a folder, a git repository, an archive or a lockfile, and follow their changes.
+    required_inputs:
+      - The source's path or address
+    optional_inputs:
+      - Which of its skills to take
+    steps:
+      - "`soul add SOURCE` copies each skill into the queue, and notes where it came from."
+      - Later, `soul update` queues upstream's changes as refinements.
+    approval: None to import. Each skill, and each later change to it, needs a signature to go live.
+    result: Candidates, each with its origin and findings.
+    boundary: Upstream cannot change a live skill.
+    examples:
+      - soul add ~/.claude/skills
+      - soul update --check
+
+  - name: review-and-approve
+    title: Review a candidate, and approve or reject it
+    summary: Read exactly what would reach your agents, and sign that revision.
+    required_inputs:
+      - Your approval key, which `soul key new` makes
+    optional_inputs:
+      - A candidate's id. Without one you go through the whole queue
+      - The codes of the holds that you accept
+    steps:
+      - "`soul list` shows the queue."
+      - "`soul show ID` shows a candidate and its findings, and `soul diff ID` what it changes."
+      - "`soul approve ID` signs it, and `soul reject ID` drops it. `soul review` asks about each in turn."
+    approval: A preview, a question, and then your key's passphrase or touch. A team's policy may need more signers.
+    result: The signed revision is live, and the commit says who signed it. A rejected draft stays in git's history.
+    boundary: A signature covers those bytes only, so any edit needs a new one. The watcher and the MCP server cannot sign.
+    examples:
+      - soul review
+      - soul approve deploy
+      - soul reject deploy --reason 'It skips the tests.'
+
+  - name: change-or-roll-back
+    title: Change a live skill, or undo a change
+    summary: Refine a skill while its signed revision goes on being served, or go back to an earlier one.
+    required_inputs:
+      - The skill's name, and your approval key
+    optional_inputs:
+      - The number of the revision to go back to
+    steps:
+      - Edit the skill under skills/, or pipe its new text to `soul refine NAME`.
+      - Read `soul diff NAME`, then `soul approve NAME`.
+      - "`soul log NAME` shows its history, and `soul revert NAME` brings back the revision before."
+    approval: A change and a revert are each previewed and signed.
+    result: A new signed revision.
+    boundary: An unsigned edit is never served, and history is never rewritten. Reverting revision 1 removes the skill.
+    examples:
+      - soul diff deploy
+      - soul revert deploy --to 2
+
+  - name: connect-an-agent
+    title: Connect an agent
+    summary: Keep an agent's skill folder equal to the live skills, or serve them to it over MCP.
+    required_inputs:
+      - The agent's name, or the folder that it reads skills from
+    optional_inputs:
+      - The toolsets that it has, and which skills it should get
+    steps:
+      - "`soul connect AGENT` queues the skills that the agent has, and gives it the live ones."
+      - "`soul connect AGENT --mcp` adds the MCP server to its settings."
+      - "`soul watch --detach` keeps the folder current. Without a watcher, `soul sync` makes one pass."
+    approval: The skills that the agent had, and whatever it writes later, wait for your review.
+    result: The agent gets signed skills, and what it writes in its folder becomes a candidate.
+    boundary: An agent can draft, and cannot approve unless it has a shell and your key is unlocked. It may read its own write before the guard undoes it.
+    examples:
+      - soul connect claude
+      - soul connect cursor --mcp
+      - soul disconnect claude
+
+  - name: team-review
+    title: Approve as a team, through pull requests
+    summary: Have several people sign a revision before it reaches anyone's agents.
+    required_inputs:
+      - A shared git remote, and each approver's public key
+    optional_inputs:
+      - How many people must sign
+    steps:
+      - An admin runs `soul approvers add NAME PUBKEY_FILE` for each person, and `soul approvers threshold N`.
+      - "Commit `review: pull-request` in .soul/config.yaml. `soul init --ci github` writes the check to require."
+      - Each person accepts the registry in their clone with `soul trust ID`.
+      - The author runs `soul submit ID`, and each approver `soul review --pr NUMBER`.
+      - After the merge, everyone runs `soul pull`.
+    approval: Each approver signs the same bytes with their own key. Admins sign changes to the policy.
+    result: The skill is live on each machine that has pulled and verified it.
+    boundary: A forge's Approve button is not a signature. Whoever can write the repository can take a skill offline, and cannot put one live.
+    examples:
+      - soul approvers add bob bob.pub
+      - soul submit deploy
+      - soul review --pr 12
+
+  - name: retire-and-restore
+    title: Retire skills that do not help, and restore them
+    summary: Pause the skills whose record is failing or faded, or the weakest when there are too many.
+    required_inputs:
+      - Outcomes, from script runs, from `soul record` or from an agent's hooks
+    optional_inputs:
+      - Your own limits, under `retirement` in .soul/config.yaml
+    steps:
+      - "`soul stats` shows each skill's record."
+      - "`soul retire` shows the plan, with a reason for each skill, and offers to apply it."
+      - "`soul restore NAME` brings one back, with a fresh record."
+    approval: You confirm the plan, unless you have turned on auto mode. Neither direction needs a signature.
+    result: Retired skills leave prompts, search and agents' folders, and stay in the registry.
+    boundary: It deletes nothing, and covers only this registry's skills. One with too little evidence is never retired.
+    examples:
+      - soul retire
+      - soul restore deploy
+
+  - name: take-a-skill-offline
+    title: Take a skill offline now
+    summary: Stop agents from getting a skill, for a while or for good.
+    required_inputs:
+      - The skill's name
+    optional_inputs:
+      - The reason
+    steps:
+      - "`soul disable NAME` pauses it, and `soul enable NAME` ends the pause."
+      - "`soul remove NAME` takes it out for good."
+    approval: None for a pause. A removal is previewed, and one approver signs it.
+    result: Agents no longer get the skill. Its text stays in git's history.
+    boundary: An agent that has already read the skill still knows it. Other machines follow when they pull.
+    examples:
+      - soul disable deploy --local --reason 'The cluster is moving.'
+      - soul remove deploy
