@@ -12,11 +12,18 @@ use super::{Files, Finding, Level, Name, finding::Findings, from_yaml, frontmatt
 /// The file, at the root of a skill, that holds its workflows.
 pub const WORKFLOW_FILE: &str = "workflow.yaml";
 
-const VERSION: u32 = 1;
+const VERSION: &str = "1";
 const FILE_BYTES: usize = 128 << 10;
 /// What one workflow may weigh as JSON, so that a page of them fits a model's context.
 const WORKFLOW_BYTES: usize = 8 << 10;
-const CAUSE_CHARS: usize = 350;
+const CAUSE_CHARS: usize = 290;
+
+/// The slips that prose in YAML invites, by the parser's words for them.
+const ADVICE: &[(&str, &str)] = &[
+    ("cannot start any token", "; indent with spaces, not tabs, and quote text that starts with a backtick"),
+    ("mapping values are not allowed", "; put a plain space after each key, and quote text that has a colon"),
+    ("invalid type: map", "; quote text that has a colon"),
+];
 
 /// One job from start to end. Hidden characters in its text have been made visible.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,26 +70,29 @@ pub struct Workflow {
 #[derive(Deserialize)]
 #[serde(expecting = "`version: 1`, then `workflows:`")]
 struct Header {
-    version: Option<u32>,
+    version: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Contents {
     #[serde(rename = "version")]
-    _version: u32,
+    _version: de::IgnoredAny,
     workflows: Vec<Workflow>,
 }
 
 impl Workflow {
     /// The workflows in a file. The error names the cause, and the line if there is one.
     pub fn parse_all(bytes: &[u8]) -> Result<Vec<Self>, String> {
-        // The cause may quote any amount of the file.
-        Self::read(bytes).map_err(|cause| text::shorten(&tidy(&cause), CAUSE_CHARS).into())
+        Self::read(bytes).map_err(|cause| {
+            let advice = ADVICE.iter().find(|(symptom, _)| cause.contains(symptom)).map_or("", |it| it.1);
+            // The cause may quote any amount of the file.
+            format!("{}{advice}", text::shorten(&tidy(&cause), CAUSE_CHARS))
+        })
     }
 
     fn read(bytes: &[u8]) -> Result<Vec<Self>, String> {
-        match from_yaml::<Header>(bytes, FILE_BYTES)?.version {
+        match from_yaml::<Header>(bytes, FILE_BYTES)?.version.as_deref() {
             Some(VERSION) => {}
             Some(other) => return Err(format!("it has version {other}, and this release reads {VERSION}")),
             None => return Err(format!("it has no `version: {VERSION}` line")),
@@ -237,6 +247,7 @@ workflows:
             format!("{CLEAN}    examples:\n    required_inputs: []\n"),
             CLEAN.replace("[notes, files.inspect]", "notes, files.inspect notes"),
             CLEAN.replace("[Tag it.]", "Tag it."),
+            CLEAN.replace("version: 1", "version: '1'"),
             CLEAN.replace("Puts it out.", "|\n      Puts it\n      out."),
         ] {
             assert_eq!(parse(&variant).as_ref(), Ok(&clean), "{variant}");
@@ -253,6 +264,8 @@ workflows:
             ("version: 2\nflows: 7".into(), "version 2"),
             ("version: 1\nworkflows:".into(), "nothing under"),
             (format!("{CLEAN}{again}"), "two workflows are named `ship`"),
+            (CLEAN.replace("  - name", "\t- name"), "not tabs"),
+            (CLEAN.replace("Tag it.", "First: tag it."), "quote text that has a colon"),
             (CLEAN.replace("steps", "stpes"), "unknown field `stpes`"),
             (CLEAN.replace("    boundary: Staging only.\n", ""), "missing field `boundary`"),
             (CLEAN.replace("None.", ""), "approval: it is blank at line 8"),
