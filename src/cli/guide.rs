@@ -65,7 +65,7 @@ fn describe(page: &mut Page, article: &Article) {
     }
     list(page, "required", &workflow.required_inputs);
     list(page, "optional", &workflow.optional_inputs);
-    page.field("skills", render::commas(&article.needed_skills().collect::<Vec<_>>()));
+    page.field("skills", render::commas(article.needed_skills()));
     page.field("toolsets", render::commas(&article.toolsets));
     page.field("model", if workflow.needs_model { "needed" } else { "not needed" });
     list(page, "steps", workflow.steps.iter().zip(1..).map(|(step, number)| format!("{number}. {step}")));
