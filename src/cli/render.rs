@@ -163,6 +163,9 @@ pub fn event(event: &Event) -> String {
         (Action::Retire, _) => format!("retired {skill}"),
         (Action::Restore, _) => format!("restored {skill}"),
         (Action::Sign, _) => format!("signed {id}, which needs more signatures"),
+        (Action::Scope, _) => format!("signed the scope of {skill}"),
+        (Action::Approve, _) => format!("approved {id} for promotion; it is not live yet"),
+        (Action::Close, _) => format!("closed the proposal {skill}"),
         (Action::Policy, _) => format!("adopted policy {skill}"),
     }
 }

@@ -39,7 +39,7 @@ pub struct Left {
 impl Approval {
     /// Adds a candidate, unless it is blocked, has a hold outside `allow`, or shares its name with another.
     pub fn add(&mut self, candidate: Candidate, allow: &[String]) -> Result<()> {
-        ensure_approvable(&candidate, allow)?;
+        ensure_signable(&candidate, allow)?;
         if let Some(other) = self.candidates.get(&candidate.name).filter(|other| other.id != candidate.id) {
             return Err(contested(&candidate, other));
         }
@@ -64,15 +64,7 @@ impl Registry {
     /// With `as_shown`, for when nobody will see a preview, one that has changed since it was last
     /// displayed is refused.
     pub fn plan_approval(&self, targets: &[String], allow: &[String], as_shown: bool) -> Result<Approval> {
-        let is_digest =
-            |text: &str| text.len() >= SHORTEST_DIGEST && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let (ids, digests): (Vec<_>, Vec<_>) = targets
-            .iter()
-            .map(|target| match target.rsplit_once('@').filter(|(_, digest)| is_digest(digest)) {
-                Some((id, digest)) => (id, Some(digest.to_ascii_lowercase())),
-                None => (target.as_str(), None),
-            })
-            .unzip();
+        let (ids, digests): (Vec<_>, Vec<_>) = targets.iter().map(|it| split_target(it)).unzip();
         let (shown, mut approval) = (self.shown()?, Approval::default());
         let mut chosen = queue::resolve(&self.checked_out_with_trailers()?, &ids)?;
         approval.tested.extend(self.gate().apply(&mut chosen, Testing::Afresh)?.into_keys());
@@ -97,7 +89,7 @@ impl Registry {
         approval.tested.extend(self.gate().apply(&mut queue, Testing::Afresh)?.into_keys());
         for candidate in queue {
             let unchanged = if as_shown { shown.check(self, &candidate) } else { Ok(()) };
-            match unchanged.and_then(|()| ensure_approvable(&candidate, allow)) {
+            match unchanged.and_then(|()| ensure_signable(&candidate, allow)) {
                 Ok(()) => by_name.entry(candidate.name.clone()).or_default().push(candidate),
                 Err(reason) => approval.left.push(Left { id: candidate.id, reason }),
             }
@@ -122,6 +114,8 @@ impl Registry {
     }
 
     /// Signs once for the whole batch, and in the same commit promotes what then has enough signatures.
+    ///
+    /// A Beta is only approved: [`Registry::promote_beta`] takes it live.
     pub fn approve(&self, approval: &Approval, signer: &Signer) -> Result<Vec<Event>> {
         self.found_policy_if_none(&super::Founder { key: signer.key().clone(), name: None })?;
         // Signing may wait for a passphrase or a touch, so it comes before any lock, and all is checked again after.
@@ -144,7 +138,11 @@ impl Registry {
                     .get(&seen.place.entry)
                     .filter(|now| (now.digest, &now.name) == (seen.digest, &seen.name));
                 candidates.push(now.ok_or_else(|| seen.superseded())?);
-                ensure_approvable(candidates[candidates.len() - 1], &seen.holds())?;
+                let now = candidates[candidates.len() - 1];
+                ensure_approvable(now, &seen.holds())?;
+                if now.scope() != seen.scope() {
+                    return Err(seen.superseded());
+                }
             }
             let nodes = candidates
                 .par_iter()
@@ -158,13 +156,14 @@ impl Registry {
                     Code::Superseded => candidate.superseded(),
                     _ => error,
                 })? {
-                    Some(revision) => {
+                    Some(revision) if candidate.beta.is_none() => {
                         promotions.push(Promotion::of(candidate, change.clone(), revision, node))
                     }
-                    None => {
+                    revision => {
                         // Co-signers need the bytes, so they go on the branch even where drafts do not.
                         transaction.include(candidate)?;
-                        transaction.report(candidate.event(Action::Sign));
+                        transaction
+                            .report(candidate.event(revision.map_or(Action::Sign, |_| Action::Approve)));
                     }
                 }
             }
@@ -194,7 +193,7 @@ impl Registry {
             approval.candidates().filter(|it| it.may_sign.is_empty() || !it.signed_by.contains(&person))
         {
             let (ledger, current) = signed.history_to_sign(&candidate.name)?;
-            batch.push((candidate, ledger.next(&candidate.name, Some(candidate.digest), current)));
+            batch.push((candidate, candidate.approval(&ledger, current)));
         }
         if batch.is_empty() {
             return Err(match approval.candidates().next() {
@@ -209,6 +208,16 @@ impl Registry {
         }
         let changes: Vec<_> = batch.iter().map(|(_, change)| change.clone()).collect();
         Ok((sign_block(&signed, &changes, person, signer)?, batch))
+    }
+}
+
+/// The id in `ID` or `ID@DIGEST`, and the digits that the digest must start with.
+pub fn split_target(target: &str) -> (&str, Option<String>) {
+    let is_digest =
+        |text: &str| text.len() >= SHORTEST_DIGEST && text.bytes().all(|it| it.is_ascii_hexdigit());
+    match target.rsplit_once('@').filter(|(_, digest)| is_digest(digest)) {
+        Some((id, digest)) => (id, Some(digest.to_ascii_lowercase())),
+        None => (target, None),
     }
 }
 
@@ -229,6 +238,11 @@ pub fn sign_block(signed: &Signed, changes: &[Change], person: Name, signer: &Si
     }
     Err(Error::new(Code::Signing, "ssh-keygen made a signature that Soul cannot accept")
         .hint("a hardware key must require a touch, and an RSA key needs 2048 bits or more"))
+}
+
+/// [`ensure_approvable`], and that it still needs a signature.
+pub fn ensure_signable(candidate: &Candidate, allow: &[String]) -> Result<()> {
+    candidate.ensure_unapproved().and_then(|()| ensure_approvable(candidate, allow))
 }
 
 pub fn ensure_approvable(candidate: &Candidate, allow: &[String]) -> Result<()> {

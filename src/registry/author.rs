@@ -68,7 +68,7 @@ fn check_extra(path: &str) -> Result<(), String> {
 }
 
 /// The error for the first finding that `bars` a submission.
-fn refuse(findings: &[Finding], bars: impl Fn(&Finding) -> bool) -> Result<()> {
+pub(super) fn refuse(findings: &[Finding], bars: impl Fn(&Finding) -> bool) -> Result<()> {
     let Some(Finding { level, code, message, file, line }) = findings.iter().find(|it| bars(it)) else {
         return Ok(());
     };

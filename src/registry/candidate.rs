@@ -7,11 +7,12 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Area, Spot, TestResult, Trial, probe::Glance, signed::Signed, standing::Standing};
+use super::{Area, Beta, Spot, TestResult, Trial, probe::Glance, signed::Signed, standing::Standing};
 use crate::{
     Code, Error, Result,
     git::Node,
     skill::{Digest, Files, Finding, Kind, Level, Listing, Name, Notes, Provenance, Report, Snapshot, State},
+    trust::Change,
 };
 
 /// One revision of a skill that is not live.
@@ -47,6 +48,8 @@ pub struct Candidate {
     pub test: Option<TestResult>,
     /// The runs of exactly this revision that were tried here, oldest first.
     pub trials: Vec<Trial>,
+    /// What its proposal asks of it, if its name has one.
+    pub beta: Option<Beta>,
     /// Whether the revision that it started from is no longer the live one.
     pub stale: bool,
     /// Who has signed exactly this.
@@ -80,7 +83,7 @@ pub(super) struct Place {
     pub fetched: Option<Arc<Files>>,
 }
 
-fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&path.display())
 }
 
@@ -104,6 +107,7 @@ impl Candidate {
             findings,
             test: None,
             trials: Vec::new(),
+            beta: None,
             stale: false,
             signed_by: Vec::new(),
             may_sign: Vec::new(),
@@ -226,18 +230,22 @@ impl Candidate {
             }
         }
 
+        self.assess_gates(signed, history.as_ref())?;
+
         let Some(((ledger, current), chain)) = history.zip(signed.government()?.chain.as_ref()) else {
             return Ok(());
         };
-        if let Some((id, _)) =
-            ledger.pending(current).into_iter().find(|(_, change)| change.digest == Some(self.digest))
-        {
+        let is_own =
+            |change: &Change| change.digest == Some(self.digest) && ledger.scope_of(change) == self.scope();
+        if let Some((id, _)) = ledger.pending(current).into_iter().find(|(_, change)| is_own(change)) {
             let policy = chain.current();
             let signers = ledger.signers(id, policy);
             if (1..policy.threshold).contains(&signers.len()) {
                 self.may_sign =
                     policy.people.keys().filter(|person| !signers.contains(*person)).cloned().collect();
-                self.state = if self.state == State::Blocked { State::Blocked } else { State::Awaiting };
+            }
+            if self.state != State::Blocked && (!self.may_sign.is_empty() || self.awaits_promotion()) {
+                self.state = State::Awaiting;
             }
             self.signed_by = signers.into_iter().collect();
         }

@@ -34,6 +34,12 @@ pub enum Action {
     Sign,
     /// A policy was adopted.
     Policy,
+    /// A proposal's scope was signed.
+    Scope,
+    /// A Beta was approved, and waits to be promoted.
+    Approve,
+    /// A proposal was cleared away.
+    Close,
 }
 
 impl fmt::Display for Action {

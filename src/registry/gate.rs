@@ -54,6 +54,7 @@ impl Gate {
         }
         let (evidence, mut untested) = (Evidence::open(&self.home)?, Vec::new());
         for script in &mut scripts {
+            self.apply_required(script, &evidence, testing)?;
             script.trials = evidence.trials(script.digest)?;
             match evidence.result(script.digest)?.filter(|_| testing == Testing::IfUntested) {
                 Some(result) => script.note_test(result),
@@ -127,7 +128,7 @@ impl Candidate {
     /// The code of the finding that a failed test gives.
     pub const TEST_FINDING: &str = "test";
 
-    fn whole_files(&self) -> Result<Files> {
+    pub(super) fn whole_files(&self) -> Result<Files> {
         let snapshot = self.read()?;
         if snapshot.problems.is_empty() {
             return Ok(snapshot.files);

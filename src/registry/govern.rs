@@ -9,7 +9,7 @@ use crate::{
     Code, Error, Result, Signer,
     git::Id,
     skill::{Digest, Name},
-    trust::{Change, Key, Policy, Verb},
+    trust::{Change, Exemption, Key, Policy, ProposalGate, Required, Verb},
 };
 
 /// One change to the policy.
@@ -35,6 +35,8 @@ pub enum Amendment {
     Threshold(usize),
     /// Sets how many admins must sign a policy.
     AdminThreshold(usize),
+    /// Sets which new skills must start as a proposal. Those that are live stay so.
+    Proposals(Option<Required>),
 }
 
 /// Which of the live revisions that would lose their quorum are not kept.
@@ -86,7 +88,7 @@ impl Registry {
     pub fn plan_policy(&self, amendment: &Amendment, strike: &Strike) -> Result<PolicyPlan> {
         let signed = self.checked_out_with_trailers()?;
         let before = signed.chain()?.current();
-        let mut after = amend(before.clone(), amendment)?;
+        let mut after = amend(&signed, before.clone(), amendment)?;
         after.validate()?;
         after.keep = short_of_quorum(&signed, &after)?.into_iter().collect();
         match strike {
@@ -185,7 +187,18 @@ pub fn plan(signed: &Signed, text: Vec<u8>) -> Result<PolicyPlan> {
     let mut signatures = signed.signatures(Change::POLICY_LEDGER)?;
     signatures.retain(|it| it.change == change && (before.knows(it) || after.knows(it)));
     let signed_by = signatures.into_iter().map(|it| it.person).collect::<BTreeSet<_>>().into_iter().collect();
-    let dropped = dropped.into_iter().map(|(name, _)| name).collect();
+    let mut dropped: BTreeSet<_> = dropped.into_iter().map(|(name, _)| name).collect();
+    if after.proposals.is_some() {
+        // A skill may have gone live while this policy waited for its admins.
+        for it in signed.standings()?.into_iter().filter(|it| it.trouble.is_none()) {
+            if after.gate_for(it.meta.kind).is_some()
+                && !signed.stands_under(&after, &it.name, it.meta.kind)?
+            {
+                dropped.insert(it.name);
+            }
+        }
+    }
+    let dropped = dropped.into_iter().collect();
     Ok(PolicyPlan { number: chain.texts().len() + 1, before, after, dropped, signed_by, text })
 }
 
@@ -203,7 +216,20 @@ fn short_of_quorum(signed: &Signed, policy: &Policy) -> Result<Vec<(Name, crate:
     Ok(short)
 }
 
-fn amend(mut policy: Policy, amendment: &Amendment) -> Result<Policy> {
+/// The demand for proposals that spares every skill that is live now.
+fn gate(signed: &Signed, required: Required) -> Result<ProposalGate> {
+    let mut gate = ProposalGate { required, exempt: Default::default() };
+    for it in
+        signed.standings()?.into_iter().filter(|it| it.trouble.is_none() && required.covers(it.meta.kind))
+    {
+        let exemption =
+            signed.current(&it.name)?.map(|current| Exemption { change: current.change, kind: it.meta.kind });
+        gate.exempt.extend(exemption.map(|exemption| (it.name, exemption)));
+    }
+    Ok(gate)
+}
+
+fn amend(signed: &Signed, mut policy: Policy, amendment: &Amendment) -> Result<Policy> {
     match amendment {
         Amendment::Add { name, key, admin } => {
             let person = policy.people.entry(name.clone()).or_default();
@@ -227,6 +253,10 @@ fn amend(mut policy: Policy, amendment: &Amendment) -> Result<Policy> {
         },
         Amendment::Threshold(count) => policy.threshold = *count,
         Amendment::AdminThreshold(count) => policy.admin_threshold = *count,
+        Amendment::Proposals(required) if *required == policy.proposals.as_ref().map(|it| it.required) => {}
+        Amendment::Proposals(required) => {
+            policy.proposals = required.map(|required| gate(signed, required)).transpose()?;
+        }
     }
     Ok(policy)
 }

@@ -10,7 +10,7 @@ use crate::{
     Result,
     git::Id,
     home::read_yaml,
-    skill::{Digest, Provenance},
+    skill::{Digest, Name, Provenance},
     trust::ChangeId,
 };
 
@@ -24,6 +24,8 @@ pub const CURRENT: &str = ".soul/current";
 pub const INACTIVE: &str = ".soul/inactive";
 pub const REJECTED: &str = ".soul/rejected";
 pub const SUBMITTED: &str = ".soul/submitted";
+pub const SCOPES: &str = ".soul/scopes";
+pub const PROPOSAL_SUFFIX: &str = ".proposal.yaml";
 pub const ATTRIBUTES: &str = ".gitattributes";
 
 /// The most that a file under `current` or `inactive` may weigh.
@@ -42,6 +44,25 @@ pub fn candidate(entry: &str) -> String {
 /// The id that a change to the live skill `name` gets, if that is free.
 pub fn refinement(name: &str) -> String {
     format!("{name}-refinement")
+}
+
+pub fn proposal(name: &str) -> String {
+    candidate(&format!("{name}{PROPOSAL_SUFFIX}"))
+}
+
+/// The skill that an entry of `skills-candidates/` is the proposal for.
+pub fn proposal_name(entry: &str) -> Option<Name> {
+    entry.strip_suffix(PROPOSAL_SUFFIX)?.parse().ok()
+}
+
+/// Beside the workspace and not Markdown, so that it is neither part of a skill nor one itself.
+pub fn handoff(name: &str) -> String {
+    candidate(&format!("{name}.handoff.txt"))
+}
+
+/// The bytes that a scope signed.
+pub fn scoped(name: &str, digest: Digest) -> String {
+    format!("{SCOPES}/{name}/{digest}.yaml")
 }
 
 pub fn policy(number: usize) -> String {

@@ -25,6 +25,7 @@ mod pause;
 mod pins;
 mod probe;
 mod promote;
+mod proposal;
 mod pull;
 mod pull_request;
 mod queue;
@@ -67,6 +68,7 @@ pub use self::{
     history::{LogEntry, Revision},
     init::{Founder, Initialised},
     layout::{Config, Drafts, Review},
+    proposal::{Beta, Passed, Proposal, Proposed, RequiredTest, Risk, Stage, TestOutcome, TestState},
     pull::{Accept, Pulled, Renamed},
     pull_request::{Endorsement, OtherChange, PullRequest, Request},
     reconcile::{Overdue, Reconciled},

@@ -52,7 +52,7 @@ impl<'c> Promotion<'c> {
 }
 
 impl Registry {
-    /// Copies signatures that arrived only as trailers, and promotes every approval that is complete.
+    /// Copies signatures that arrived only as trailers, and promotes every complete approval but a Beta's.
     pub fn promote(&self) -> Result<Vec<Event>> {
         Ok(self.transact(|transaction| transaction.promote_all())?.1)
     }
@@ -70,7 +70,7 @@ impl Transaction<'_> {
     pub fn add_signature(&mut self, change: &Change, person: &Name) -> Result<Option<usize>> {
         let (name, chain) = (&change.subject, self.signed.chain()?);
         let (ledger, current) = self.signed.history_to_sign(name)?;
-        if ledger.next(name, change.digest, current) != *change
+        if ledger.next_under(ledger.scope_of(change), name, change.digest, current) != *change
             || !chain.current().people.contains_key(person)
         {
             return Err(Error::new(Code::Superseded, format!("`{name}` changed while you were signing"))
@@ -230,7 +230,7 @@ impl Transaction<'_> {
         for name in &names {
             let (ledger, current) = signed.history_to_sign(name)?;
             let mut valid = ledger.pending(current);
-            valid.retain(|(id, _)| ledger.validity(*id).is_ok());
+            valid.retain(|(id, change)| ledger.validity(*id).is_ok() && ledger.scope_of(change).is_none());
             let revision = |change: &Change| ledger.revisions(&change.after).len() + 1;
             match valid
                 .iter()
@@ -244,6 +244,14 @@ impl Transaction<'_> {
             }
         }
         promotions.extend(self.find_in_history(wanted)?);
+        promotions.retain(|Promotion { change, node, .. }| {
+            let verdict = signed.ensure_ungated(change, || {
+                Ok(skill::describe(&read_recorded(signed.objects(), *node).files).kind)
+            });
+            verdict
+                .inspect_err(|why| tracing::warn!("`{}` is signed, but not promoted: {why}", change.subject))
+                .is_ok()
+        });
 
         let promoted: BTreeSet<_> = promotions.iter().map(|it| it.change.subject.clone()).collect();
         // Every clone's watcher may promote the same approval. Dated by the branch, they write the same files.

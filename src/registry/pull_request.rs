@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     Action, Candidate, Event, Left, PolicyPlan, Registry, Scope,
-    approve::{SHORTEST_DIGEST, approver, ensure_approvable, sign_block},
+    approve::{SHORTEST_DIGEST, approver, ensure_signable, sign_block},
     gate::Testing,
     govern, layout,
     promote::Promotion,
@@ -175,7 +175,7 @@ impl Registry {
             let Some((name, node)) = name.zip(new.filter(|it| it.as_folder().is_some())) else { continue };
             let candidate = proposed_skill(&signed, (self.tree_at(base)?, root), &name, node)?;
             let (ledger, current) = signed.history_to_sign(&name)?;
-            let next = ledger.next(&name, Some(candidate.digest), current).id(chain.registry());
+            let next = candidate.approval(&ledger, current).id(chain.registry());
             if read_current(objects, root, &name)?.is_some_and(|it| it.change == next)
                 && ledger.validity(next).is_ok()
             {
@@ -252,11 +252,14 @@ impl Registry {
             }
             let verdict = match &shown {
                 Some(shown) if pinned != Some(true) && !shown.contains(&part) => Err(request.superseded(id)),
-                _ => candidate.map_or(Ok(()), |it| ensure_approvable(it, allow)).map_err(|error| match error
-                    .code
-                {
-                    Code::Held => error.hint(format!("accept it with `{} --allow CODE`", request.command())),
-                    _ => error.hint("its author can fix it and submit it again"),
+                _ => candidate.map_or(Ok(()), |it| ensure_signable(it, allow)).map_err(|error| {
+                    match error.code {
+                        Code::Exists => error,
+                        Code::Held => {
+                            error.hint(format!("accept it with `{} --allow CODE`", request.command()))
+                        }
+                        _ => error.hint("its author can fix it and submit it again"),
+                    }
                 }),
             };
             match (verdict, candidate) {
@@ -298,7 +301,7 @@ impl Registry {
             candidates.iter().filter(|it| it.may_sign.is_empty() || !it.signed_by.contains(&person))
         {
             let (ledger, current) = signed.history_to_sign(&candidate.name)?;
-            batch.push((candidate, ledger.next(&candidate.name, Some(candidate.digest), current)));
+            batch.push((candidate, candidate.approval(&ledger, current)));
         }
         if batch.is_empty() {
             return Ok((tip, Vec::new()));
@@ -311,6 +314,9 @@ impl Registry {
             for (candidate, change) in &batch {
                 transaction.note_allowed(candidate);
                 match transaction.add_signature(change, block.person())? {
+                    Some(_) if candidate.beta.is_some() => {
+                        transaction.report(candidate.event(Action::Approve))
+                    }
                     Some(revision) => {
                         let node = self.repo.objects.put_folder(&candidate.read()?.files)?;
                         let promotion = Promotion::of(candidate, change.clone(), revision, node);

@@ -82,6 +82,19 @@ impl Shown {
         if seen.is_empty() || seen.iter().any(is_same) { Ok(()) } else { Err(candidate.superseded()) }
     }
 
+    /// What was last displayed of something that is not a candidate.
+    pub fn digest_of(&self, id: &str) -> Result<Option<Digest>> {
+        Ok(database::column(&self.0, "SELECT digest FROM shown WHERE id = ?", [id])?.pop())
+    }
+
+    pub fn mark(&self, id: &str, digest: Digest) -> Result<()> {
+        execute(&self.0, "REPLACE INTO shown VALUES (?1, ?1, ?2)", (id, digest)).map(drop)
+    }
+
+    pub fn forget(&self, id: &str) -> Result<()> {
+        execute(&self.0, "DELETE FROM shown WHERE id = ?", [id]).map(drop)
+    }
+
     /// Forgets candidates that a person has decided on.
     pub fn clear<'a>(&self, candidates: impl IntoIterator<Item = &'a Candidate>) -> Result<()> {
         let writing = database::write(&self.0)?;

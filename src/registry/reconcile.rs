@@ -49,6 +49,7 @@ impl Registry {
             let settled =
                 |it: &&Candidate| !scope.except.contains(&Spot::new(Area::Candidates, &it.place.entry));
             transaction.record(survey.found.values().filter(settled))?;
+            transaction.record_proposals(scope)?;
 
             let is_overdue = |spot: &Spot| !matches!(overdue, Overdue::Only(spots) if !spots.contains(spot));
             let (due, gone): (Vec<_>, _) =
@@ -234,6 +235,7 @@ impl<'t> Transaction<'t> {
             gone.insert(Area::Skills, survey.missing.iter().cloned().collect());
         }
         candidates.retain(|entry| !survey.found.contains_key(entry));
+        candidates.extend(self.deleted_proposals()?);
         gone.insert(Area::Candidates, candidates);
         // Without its `.gitattributes` the whole area has been moved or wiped, which says nothing of one skill.
         gone.retain(|area, _| self.registry.root.join(area.folder()).join(layout::ATTRIBUTES).exists());
@@ -258,6 +260,10 @@ impl<'t> Transaction<'t> {
                     Action::Remove,
                     Name::slug(&stem).map_or("unnamed".into(), |name| name.to_string()),
                 ));
+                continue;
+            }
+            if let Some(name) = layout::proposal_name(&spot.entry) {
+                self.report(Event { id: Some(stem), ..Event::new(Action::Draft, name) });
                 continue;
             }
             let report = self.inspect_recorded(recorded, &stem);

@@ -94,6 +94,7 @@ impl Registry {
                 check.signatures_are_current(chain, &copies)?;
                 check.copies_are_sound(&copies, squash)?;
                 check.scripts_pass()?;
+                check.gates_are_passed()?;
             }
             None => check.problems.extend(found),
         }
@@ -163,6 +164,7 @@ impl Check<'_> {
                     let message = "it does not follow the revision that the base has".into();
                     self.fail("backwards", Some(name), message, SIGN_AGAIN);
                 }
+                (Some(Trouble::Ungated), _) => self.problems.push(problem),
                 (Some(trouble), Some(before)) if before.trouble.is_none() => {
                     self.fail("offline", Some(name), format!("it would go offline: {trouble}"), SIGN_AGAIN);
                 }
@@ -193,7 +195,11 @@ impl Check<'_> {
         let list = |people: Vec<&Name>| people.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(", ");
         let signed = if signers.is_empty() { "nobody".into() } else { list(signers.iter().collect()) };
         let others = list(policy.people.keys().filter(|it| !signers.contains(*it)).collect());
+        let is_beta = change.and_then(|id| ledger.scope_of(ledger.change(id)?)).is_some();
         let (rest, hint) = match policy.threshold.saturating_sub(signers.len()) {
+            0 if is_beta => {
+                ("not promoted yet".into(), "its author runs `soul promote NAME`, and submits it again")
+            }
             0 => ("not promoted as they are".into(), "run `soul promote` on the branch"),
             more => (format!("need {more} more of {others}"), REVIEW),
         };
@@ -308,6 +314,37 @@ impl Check<'_> {
         };
         for path in bare {
             self.fail("no-trailers", None, format!("no commit of the branch has {path} as trailers"), hint);
+        }
+        Ok(())
+    }
+
+    /// A new skill with a proposal was approved under its scope, and passes the tests that were signed.
+    fn gates_are_passed(&mut self) -> Result<()> {
+        let (head, objects) = (self.head, self.head.objects());
+        let scoped = objects.tree(objects.folder(head.root, layout::SCOPES)?)?;
+        for (name, _) in scoped.entries() {
+            let was_live = self.base.standings.get(&name).is_some_and(|it| it.trouble.is_none());
+            let Some(now) = head.standing(&name)?.filter(|it| it.trouble.is_none() && !was_live) else {
+                continue;
+            };
+            let hint = format!("approve it as a Beta, then run `soul promote {name}`");
+            if head.skips_scope(&name, read_current(objects, self.base.root, &name)?.map(|it| it.change))? {
+                self.fail(
+                    "ungated",
+                    Some(&name),
+                    "it has a signed proposal, and skips its gates".into(),
+                    &hint,
+                );
+            } else if let (Kind::Script, Some(current), Some((node, digest))) =
+                (now.meta.kind, head.current(&name)?, now.bytes.zip(now.digest))
+            {
+                let files = || read_signed(objects, node, digest);
+                if let Some(why) =
+                    head.registry.gate().unmet_requirement(head, (&now.name, current.change), files)?
+                {
+                    self.fail("required-test", Some(&name), why, &hint);
+                }
+            }
         }
         Ok(())
     }

@@ -63,6 +63,11 @@ impl Registry {
         let digest = to.and_then(|to| revisions[to - 1].1.digest);
         let target = digest.map(|digest| self.find_revision(&signed, &name, digest)).transpose()?;
         let change = ledger.next(&name, digest, current);
+        if let Some((_, node)) = &target {
+            signed.ensure_ungated(&change, || {
+                Ok(crate::skill::describe(&self.repo.objects.files(*node)?).kind)
+            })?;
+        }
         Ok(Reversal { name, from: revisions.len(), to, digest, action: Action::Revert, change, target })
     }
 

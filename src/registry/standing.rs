@@ -41,6 +41,8 @@ pub enum Trouble {
     Policy(String),
     Approval(Fault),
     BytesMissing,
+    /// The policy requires a proposal, and it had none.
+    Ungated,
 }
 
 /// What trust says of a skill, before any of its bytes are read.
@@ -136,6 +138,9 @@ impl Standing {
             Some(Trouble::BytesMissing) => {
                 "`git fetch --unshallow` brings the history that a shallow clone lacks".into()
             }
+            Some(Trouble::Ungated) => {
+                format!("take it through the gates, starting with `soul propose {name}`")
+            }
             _ => format!("review it with `soul diff {name}`, then `soul approve {name}`"),
         }
     }
@@ -146,6 +151,7 @@ impl fmt::Display for Trouble {
         match self {
             Self::Policy(why) => f.write_str(why),
             Self::Approval(fault) => fault.fmt(f),
+            Self::Ungated => f.write_str("the policy requires a signed proposal for it, and it has none"),
             Self::BytesMissing => f.write_str("its signed bytes are not in the history at hand"),
         }
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{
-    Area, Drafts, Registry, Scope, gate::Testing, govern, layout, signed::Signed, standing::Trouble,
-    survey::Survey,
+    Area, Drafts, Proposed, Registry, Scope, Stage, gate::Testing, govern, layout, signed::Signed,
+    standing::Trouble, survey::Survey,
 };
 use crate::{Code, Result, skill::State, trust::RegistryId};
 
@@ -29,6 +29,8 @@ pub struct Status {
     pub skills: BTreeMap<String, usize>,
     /// How many candidates are in each state.
     pub candidates: BTreeMap<String, usize>,
+    /// How many proposals are at each stage.
+    pub proposals: BTreeMap<String, usize>,
     /// What to see to, most pressing first.
     pub attention: Vec<Attention>,
 }
@@ -81,6 +83,10 @@ impl Registry {
             ));
         }
         attention.extend(self.queue_matters(&signed, &survey)?);
+        let proposals = signed.proposals()?;
+        let is_built = |it: &Proposed| survey.found.values().any(|beta| beta.name == it.name);
+        let unattended = proposals.iter().filter(|it| it.stage != Stage::Scoped || !is_built(it));
+        attention.extend(unattended.map(|it| Attention::new("proposal", it.summary(), it.next_step())));
 
         Ok(Status {
             registry: served.id,
@@ -91,6 +97,7 @@ impl Registry {
             drafts: if signed.served { self.drafts() } else { Drafts::Journal },
             skills: tally(self.catalog()?.entries_of(&served)?.iter().map(|entry| entry.state)),
             candidates: tally(survey.found.values().map(|candidate| candidate.state)),
+            proposals: tally(proposals.iter().map(|it| it.stage)),
             attention,
         })
     }
@@ -153,6 +160,11 @@ impl Registry {
                     "stale",
                     format!("`{id}` builds on a revision that is no longer live"),
                     format!("`soul rebase {word}`"),
+                ),
+                State::Awaiting if candidate.awaits_promotion() => Attention::new(
+                    "approved",
+                    format!("the Beta `{id}` is approved, and not live yet"),
+                    format!("`soul promote {word}`"),
                 ),
                 State::Awaiting => Attention::new(
                     "awaiting",

@@ -56,9 +56,9 @@ struct Signed {
 /// One skill's changes, by anyone who is or was an approver.
 #[derive(Debug)]
 pub struct Ledger<'a> {
-    chain: &'a Chain,
+    pub(super) chain: &'a Chain,
     changes: BTreeMap<ChangeId, Signed>,
-    rejected: BTreeSet<ChangeId>,
+    pub(super) rejected: BTreeSet<ChangeId>,
     pin: Option<ChangeId>,
 }
 
@@ -93,6 +93,20 @@ impl<'a> Ledger<'a> {
     /// The change with this id.
     pub fn change(&self, id: ChangeId) -> Option<&Change> {
         self.changes.get(&id).map(|signed| &signed.change)
+    }
+
+    /// The id that `change` has in this registry.
+    pub fn id_of(&self, change: &Change) -> ChangeId {
+        change.id(self.chain.registry())
+    }
+
+    /// The policy in force.
+    pub fn policy(&self) -> &Policy {
+        self.chain.current()
+    }
+
+    pub(super) fn changes(&self) -> impl Iterator<Item = (ChangeId, &Change)> {
+        self.changes.iter().map(|(id, signed)| (*id, &signed.change))
     }
 
     /// The change that this machine last saw standing.
@@ -157,6 +171,14 @@ impl<'a> Ledger<'a> {
         all.into_iter().filter(|id| !followed.contains(id)).collect()
     }
 
+    pub(super) fn heads_and(
+        &self,
+        current: Option<ChangeId>,
+        more: impl IntoIterator<Item = ChangeId>,
+    ) -> Vec<ChangeId> {
+        BTreeSet::from_iter(self.heads(current).into_iter().chain(more)).into_iter().collect()
+    }
+
     /// Approvals that could become current: partly or fully signed, and neither overtaken nor rejected.
     pub fn pending(&self, current: Option<ChangeId>) -> Vec<(ChangeId, &Change)> {
         let heads = self.heads(current);
@@ -175,13 +197,27 @@ impl<'a> Ledger<'a> {
 
     /// The change to sign next: an approval of `digest`, or with none a revoke.
     pub fn next(&self, name: &Name, digest: Option<Digest>, current: Option<ChangeId>) -> Change {
+        self.next_under(None, name, digest, current)
+    }
+
+    /// [`Ledger::next`], for an approval that is given under `scope`.
+    pub fn next_under(
+        &self,
+        scope: Option<ChangeId>,
+        name: &Name,
+        digest: Option<Digest>,
+        current: Option<ChangeId>,
+    ) -> Change {
         // A co-signer joins the line that is already signed, whatever has been rejected since.
-        let begun = self.pending(current).into_iter().find(|(_, change)| change.digest == digest);
+        let begun = self
+            .pending(current)
+            .into_iter()
+            .find(|(_, change)| change.digest == digest && self.scope_of(change) == scope);
         begun.map(|(_, change)| change.clone()).unwrap_or_else(|| Change {
             verb: if digest.is_some() { Verb::Approve } else { Verb::Revoke },
             subject: name.clone(),
             digest,
-            after: self.heads(current),
+            after: self.heads_and(current, scope),
             attempt: self.rejected.len(),
         })
     }
@@ -212,7 +248,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// `ids` and all that they descend from, valid or not.
-    fn lineage(&self, ids: &[ChangeId]) -> BTreeSet<ChangeId> {
+    pub(super) fn lineage(&self, ids: &[ChangeId]) -> BTreeSet<ChangeId> {
         let (mut found, mut stack) = (BTreeSet::new(), ids.to_vec());
         while let Some(id) = stack.pop() {
             if found.insert(id) {

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attestation, Change, ChangeId, Key, RegistryId, Verb};
+use super::{Attestation, Change, ChangeId, Key, ProposalGate, RegistryId, Verb};
 use crate::{
     Code, Error, Result,
-    skill::{self, Digest, Name},
+    skill::{self, Digest, Kind, Name},
 };
 
 const VERSION: u32 = 1;
@@ -40,6 +40,9 @@ pub struct Policy {
     /// Approvals that stay valid although they lack a quorum of these people.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub keep: BTreeMap<Name, ChangeId>,
+    /// Which new skills must start as a proposal, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposals: Option<ProposalGate>,
 }
 
 impl Policy {
@@ -49,7 +52,15 @@ impl Policy {
     /// A registry's first policy: one admin, who approves alone.
     pub fn first(owner: Name, key: Key, nonce: String) -> Self {
         let people = BTreeMap::from([(owner, Person { admin: true, keys: BTreeSet::from([key]) })]);
-        Self { version: VERSION, nonce, threshold: 1, admin_threshold: 1, people, keep: BTreeMap::new() }
+        Self {
+            version: VERSION,
+            nonce,
+            threshold: 1,
+            admin_threshold: 1,
+            people,
+            keep: BTreeMap::new(),
+            proposals: None,
+        }
     }
 
     /// Reads and validates a policy file.
@@ -90,6 +101,11 @@ impl Policy {
             }
         }
         Ok(())
+    }
+
+    /// The demand for proposals, if it applies to new skills of this kind.
+    pub fn gate_for(&self, kind: Kind) -> Option<&ProposalGate> {
+        self.proposals.as_ref().filter(|gate| gate.required.covers(kind))
     }
 
     /// Whose key this is.
@@ -161,6 +177,10 @@ impl Chain {
     /// The policy in force.
     pub fn current(&self) -> &Policy {
         self.policies.last().expect("a chain starts with policy 1")
+    }
+
+    pub(super) fn policies(&self) -> &[Policy] {
+        &self.policies
     }
 
     /// The policy files, from 1 up.

@@ -44,6 +44,11 @@ impl Pull<'_> {
                 Some(trouble) => self.refuse(name, &format!("it would go offline, as {trouble}"))?,
             }
         }
+        for name in changed.iter().filter(|it| old.get(*it).is_none_or(|it| it.trouble.is_some())) {
+            if after.skips_scope(name, before.current(name)?.map(|it| it.change))? {
+                self.refuse(name, "it has a signed proposal, and went live without passing its gates")?;
+            }
+        }
         Ok(changed)
     }
 

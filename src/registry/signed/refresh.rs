@@ -115,6 +115,9 @@ impl Signed<'_> {
                     .filter_map(|(path, ..)| Some(file_name(&path).strip_suffix(suffix)?.to_owned())),
             );
         }
+        names.extend(
+            self.differences(old.root, layout::SCOPES, 1)?.iter().map(|it| file_name(&it.0).to_owned()),
+        );
         names.extend(self.rejected_names(old.root)?);
         if changed
             || names.contains(Change::POLICY_LEDGER)
@@ -222,7 +225,8 @@ impl Signed<'_> {
             Standing::settle(objects, root, name, verdict, current, old.as_ref()).map(|new| (name, old, new))
         };
         let mut changed = false;
-        for (name, old, new) in cases.into_par_iter().map(settle).collect::<Result<Vec<_>>>()? {
+        for (name, old, mut new) in cases.into_par_iter().map(settle).collect::<Result<Vec<_>>>()? {
+            new.iter_mut().try_for_each(|standing| self.apply_gate(standing))?;
             if old != new {
                 changed = true;
                 self.flag(
@@ -258,7 +262,10 @@ impl Signed<'_> {
         self.flag(
             "promotable",
             name,
-            ledger.pending(current).iter().any(|(id, _)| ledger.validity(*id).is_ok()),
+            ledger
+                .pending(current)
+                .iter()
+                .any(|(id, it)| ledger.validity(*id).is_ok() && ledger.scope_of(it).is_none()),
         )?;
         let approval = current.and_then(|id| ledger.change(id)).filter(|change| change.verb == Verb::Approve);
         Ok(Verdict {
@@ -266,6 +273,17 @@ impl Signed<'_> {
             revision: ledger.revisions(current.as_slice()).len(),
             trouble: government.fault.clone().map(Trouble::Policy).or(judged.err().map(Trouble::Approval)),
         })
+    }
+
+    /// Withholds a skill that lacks the proposal that the policy requires. Only its bytes tell its kind.
+    fn apply_gate(&self, standing: &mut Standing) -> Result<()> {
+        let (policy, kind) = (self.government()?.chain.as_ref().map(|it| it.current()), standing.meta.kind);
+        if let Some(policy) = policy.filter(|it| it.gate_for(kind).is_some() && standing.trouble.is_none())
+            && !self.stands_under(policy, &standing.name, kind)?
+        {
+            standing.trouble = Some(Trouble::Ungated);
+        }
+        Ok(())
     }
 
     fn flag(&self, table: &str, name: &Name, set: bool) -> Result<bool> {
