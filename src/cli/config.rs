@@ -1,23 +1,68 @@
 //! `soul config`: the user's settings, and where Soul keeps things.
 
-use std::path::{Path, PathBuf};
+use std::{
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+};
 
 use serde_json::json;
-use soul::{At, Code, Error, Result, Signer};
+use soul::{At, Code, Error, ModelSettings, Result, Signer};
 
 use super::Context;
 
+const EXAMPLES: &str = "Examples:
+  soul config
+  soul config key ~/.ssh/id_ed25519
+  soul config share_outcomes true
+  soul config model qwen3:8b --url http://localhost:11434/v1
+  soul config model none";
+
 /// Show or change your settings
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  soul config\n  soul config key ~/.ssh/id_ed25519\n  soul config share_outcomes true"
-)]
+#[command(after_help = EXAMPLES)]
 pub struct Config {
     /// The setting to change
     #[arg(value_name = "KEY", requires = "value")]
     setting: Option<Setting>,
     /// Its new value
     value: Option<PathBuf>,
+    #[command(flatten)]
+    endpoint: Endpoint,
+}
+
+#[derive(clap::Args)]
+struct Endpoint {
+    /// Where the model's OpenAI-compatible API starts
+    #[arg(long)]
+    url: Option<String>,
+    /// The environment variable that holds the model's key
+    #[arg(long, value_name = "VARIABLE", requires = "url")]
+    key_env: Option<String>,
+    /// How long the model may take [default: 600]
+    #[arg(long, value_name = "SECONDS", requires = "url")]
+    timeout: Option<u64>,
+    /// How long the model's reply may be
+    #[arg(long, value_name = "TOKENS", requires = "url")]
+    max_tokens: Option<NonZeroU32>,
+    /// Let the model's key go unencrypted beyond a private network
+    #[arg(long, requires = "url")]
+    allow_plain_http: bool,
+}
+
+impl Endpoint {
+    fn serving(self, name: String) -> Result<Option<ModelSettings>> {
+        let Self { url, key_env, timeout: timeout_seconds, max_tokens, allow_plain_http } = self;
+        let url = match url {
+            Some(url) => url,
+            None if name == "none" => return Ok(None),
+            None => {
+                return Err(Error::new(Code::Usage, "a model needs a URL")
+                    .hint("add --url; Ollama's is http://localhost:11434/v1"));
+            }
+        };
+        let model = ModelSettings { url, name, key_env, timeout_seconds, max_tokens, allow_plain_http };
+        model.check().map(|()| Some(model))
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -26,11 +71,17 @@ enum Setting {
     Registry,
     #[value(name = "share_outcomes")]
     ShareOutcomes,
+    Model,
 }
 
 impl Config {
     pub fn run(self, cx: &Context) -> Result<()> {
         let home = &cx.home;
+        if self.endpoint.url.is_some() && !matches!(self.setting, Some(Setting::Model)) {
+            return Err(
+                Error::new(Code::Usage, "--url is for a model").hint("`soul config model NAME --url URL`")
+            );
+        }
         if let Some((setting, value)) = self.setting.zip(self.value) {
             let path = if value.starts_with("~") {
                 value.clone()
@@ -41,6 +92,9 @@ impl Config {
                 match setting {
                     Setting::Key => settings.key = Some(Signer::open(&home.expand(&path)).map(|_| path)?),
                     Setting::Registry => settings.registry = Some(path),
+                    Setting::Model => {
+                        settings.model = self.endpoint.serving(value.to_string_lossy().into())?
+                    }
                     Setting::ShareOutcomes => {
                         let wrong = |_| Error::new(Code::Usage, "`share_outcomes` is `true` or `false`");
                         settings.share_outcomes = value.to_string_lossy().parse().map_err(wrong)?;
@@ -60,8 +114,11 @@ impl Config {
         let mut data: serde_json::Value = fields.iter().map(|(name, value)| (*name, json!(value))).collect();
         let shares = home.settings()?.share_outcomes;
         data["share_outcomes"] = shares.into();
+        let model = home.settings()?.model;
+        data["model"] = json!(model);
         cx.output(&data, |page| {
             fields.iter().for_each(|(name, value)| page.field(name, value.as_deref().unwrap_or("none")));
+            page.field("model", model.map_or("none".into(), |it| format!("{} at {}", it.name, it.url)));
             page.field("outcomes", if shares { "shared with the team" } else { "kept on this machine" });
         })
     }

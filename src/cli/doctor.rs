@@ -10,6 +10,7 @@ use serde_json::json;
 use soul::{
     Error, Registry, Result,
     export::{self, StepKind, Target},
+    studio::Model,
 };
 
 use super::{
@@ -18,7 +19,7 @@ use super::{
     watch,
 };
 
-/// Check the tools, the key, the trust, the watcher and the agent folders
+/// Check the tools, the key, the model, the trust, the watcher and the agent folders
 #[derive(clap::Args)]
 pub struct Doctor {}
 
@@ -66,6 +67,7 @@ impl Doctor {
             tool("git", "git", "--version", (2, 32)),
             openssh(),
             key(cx).unwrap_or_else(Check::broken("key")),
+            model(cx),
         ];
         match cx.registry() {
             Ok(registry) => {
@@ -126,6 +128,15 @@ fn key(cx: &Context) -> Result<Check> {
         false => check("has no passphrase, so any program of yours can approve")
             .warn(format!("`ssh-keygen -p -f {}` adds one", super::invocation::quote(signer.path()))),
     })
+}
+
+/// Soul works without a model, so a fault here is only a warning.
+fn model(cx: &Context) -> Check {
+    match Model::from_settings(&cx.home) {
+        Ok(Some(model)) => Check::ok("model", format!("{} at {}", model.name(), model.url())),
+        Ok(None) => Check::ok("model", "none is set; `soul build` and `soul author` need one"),
+        Err(error) => Check { state: Health::Warning, ..Check::broken("model")(error) },
+    }
 }
 
 fn examine(cx: &Context, registry: &Registry) -> Vec<Check> {

@@ -38,6 +38,7 @@ mod search;
 mod show;
 mod stats;
 mod status;
+mod studio;
 mod subscribe;
 mod sync;
 mod terminal;
@@ -99,6 +100,8 @@ commands! {
         Test(script::Test),
         Draft(draft::Draft),
         Refine(draft::Refine),
+        Author(studio::Author),
+        Build(studio::Build),
     }
     "Review" {
         List(list::List),

@@ -110,6 +110,30 @@ impl Registry {
         })
     }
 
+    /// Refuses now what [`Registry::draft_generated`] would refuse after the work is done.
+    pub fn ensure_can_draft(&self, name: Option<&Name>) -> Result<()> {
+        let signed = self.checked_out()?;
+        let survey = Survey::take(&signed, &queue_and(name.map(Name::as_str)))?;
+        name.map_or(Ok(()), |name| ensure_unused(&survey, name))?;
+        ensure_room(&survey)
+    }
+
+    /// Puts a model's work in the workspace of its name. What was there is committed, then replaced whole.
+    pub fn build_generated(&self, submission: &Submission, model: &str) -> Result<Candidate> {
+        let (name, files) = (submission.name.parse::<Name>()?, submission.to_files()?);
+        self.take_in(&name, |transaction, survey| {
+            let earlier = workspace(survey, &name)?;
+            transaction.record(earlier.into_iter())?;
+            let arrival = transaction.generated(files.clone(), &name, Some(model), None)?;
+            transaction.place(survey, &arrival, name.to_string())
+        })
+    }
+
+    /// Refuses now what [`Registry::build_generated`] would refuse after the work is done.
+    pub fn ensure_can_build(&self, name: &Name) -> Result<()> {
+        workspace(&Survey::take(&self.checked_out()?, &queue_and(Some(name)))?, name).map(drop)
+    }
+
     /// Queues an agent's change to a live skill, or makes it in a candidate. Files that it does not name stay.
     pub fn refine(&self, submission: &Submission) -> Result<Candidate> {
         let (name, changes) = (submission.name.as_str(), submission.checked()?);
@@ -136,7 +160,7 @@ impl Registry {
         name: &str,
         work: impl Fn(&mut Transaction, &Survey) -> Result<Candidate>,
     ) -> Result<Candidate> {
-        let scope = Scope::of([Spot::new(Area::Skills, name)]).with(Area::Candidates);
+        let scope = queue_and(Some(name));
         let (candidate, _) = self.transact(|transaction| {
             let survey = Survey::take(transaction.signed, &scope)?;
             let candidate = work(transaction, &survey)?;
@@ -146,20 +170,43 @@ impl Registry {
     }
 }
 
+fn queue_and(skill: Option<&str>) -> Scope {
+    Scope::of(skill.map(|name| Spot::new(Area::Skills, name))).with(Area::Candidates)
+}
+
+/// The candidate that a build of `name` would replace, provided that it may.
+fn workspace<'s>(survey: &'s Survey, name: &Name) -> Result<Option<&'s Candidate>> {
+    let Some(earlier) = survey.found.get(name.as_str()) else {
+        return ensure_unused(survey, name).and_then(|()| ensure_room(survey)).map(|()| None);
+    };
+    if approved(survey, name)?.is_some() {
+        return Err(in_use(name, "live"));
+    }
+    ensure_open(earlier)?;
+    if !earlier.is_recordable() {
+        return Err(Error::new(Code::Held, format!("`{name}` holds a secret, so no commit can keep it"))
+            .hint(format!("`soul show {name}` says where; take it out, and build again")));
+    }
+    Ok(Some(earlier))
+}
+
 fn approved(survey: &Survey, name: &str) -> Result<Option<Standing>> {
     Ok(survey.standing(name)?.filter(|standing| standing.trouble.is_none()))
 }
 
 fn ensure_unused(survey: &Survey, name: &Name) -> Result<()> {
-    let what = if approved(survey, name)?.is_some() {
-        "live"
+    if approved(survey, name)?.is_some() {
+        Err(in_use(name, "live"))
     } else if survey.found.values().any(|it| it.name == *name || it.id == **name) {
-        "already a candidate"
+        Err(in_use(name, "already a candidate"))
     } else {
-        return Ok(());
-    };
-    Err(Error::new(Code::Exists, format!("`{name}` is {what}"))
-        .hint(format!("pick another name, or change it with `soul refine {name}`")))
+        Ok(())
+    }
+}
+
+fn in_use(name: &Name, how: &str) -> Error {
+    Error::new(Code::Exists, format!("`{name}` is {how}"))
+        .hint(format!("pick another name, or change it with `soul refine {name}`"))
 }
 
 fn ensure_room(survey: &Survey) -> Result<()> {

@@ -21,6 +21,8 @@ mod mcp;
 mod mcp_client;
 mod mcp_http;
 mod mcp_tools;
+mod model_server;
+mod models;
 mod never_served;
 mod never_stuck;
 mod outcomes;

@@ -14,7 +14,7 @@ use soul::{At, Code, Error, Result};
 
 pub use self::{
     page::{BAD, FAINT, GOOD, HEADING, PLAIN, Page, STRONG, WARN, count, line, paint},
-    progress::{working, working_through},
+    progress::{working, working_in_stages, working_through},
     trace::trace,
 };
 

@@ -19,10 +19,24 @@ pub fn working<T>(label: &'static str, work: impl FnOnce() -> T) -> T {
 
 /// As [`working`], for work that reports how many of how many are done.
 pub fn working_through<T>(label: &'static str, work: impl FnOnce(&(dyn Fn(usize, usize) + Sync)) -> T) -> T {
-    if !io::stderr().is_terminal() {
-        return work(&|_, _| {});
-    }
+    drawing(label, |bar| {
+        work(&|done, total| {
+            bar.set_length(total as u64);
+            bar.set_position(done as u64);
+        })
+    })
+}
+
+/// As [`working`], for work that says in Soul's own words what it is at.
+pub fn working_in_stages<T>(work: impl FnOnce(&dyn Fn(String)) -> T) -> T {
+    drawing("", |bar| work(&|stage| bar.set_message(stage)))
+}
+
+fn drawing<T>(label: &'static str, work: impl FnOnce(&ProgressBar) -> T) -> T {
     let bar = &ProgressBar::hidden().with_message(label);
+    if !io::stderr().is_terminal() {
+        return work(bar);
+    }
     thread::scope(|scope| {
         // Dropping the sender, also in a panic, ends the drawing.
         let (_running, ended) = mpsc::channel::<()>();
@@ -39,9 +53,6 @@ pub fn working_through<T>(label: &'static str, work: impl FnOnce(&(dyn Fn(usize,
                 bar.finish_and_clear();
             }
         });
-        work(&|done, total| {
-            bar.set_length(total as u64);
-            bar.set_position(done as u64);
-        })
+        work(bar)
     })
 }
