@@ -87,14 +87,34 @@ impl Sign {
     }
 }
 
-/// Take live what commits have brought enough signatures for
+/// Take an approved Beta live, or with no ID what commits have brought enough signatures for
 #[derive(clap::Args)]
-pub struct Promote {}
+#[command(after_help = "Examples:\n  soul promote\n  soul promote shout")]
+pub struct Promote {
+    /// The Beta; with a digest, only that revision
+    #[arg(value_name = "ID[@DIGEST]")]
+    id: Option<String>,
+}
 
 impl Promote {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
-        render::report(cx, &terminal::working("Promoting", || registry.promote())?)
+        let Some(id) = self.id else {
+            return render::report(cx, &terminal::working("Promoting", || registry.promote())?);
+        };
+        let beta = terminal::working("Testing", || registry.plan_promotion(&id))?;
+        let files = show::changes(&registry, &beta)?;
+        let preview = Page::of(|page| {
+            page.say(format_args!("To promote, as skills/{}:", beta.name));
+            show::draw_changes(cx, page, &beta, &files);
+        });
+        let json = if cx.globals.json { " --json" } else { "" };
+        cx.confirm_or(&preview, "Promote?", || {
+            cx.command(&format!("promote {}{json} --yes", pinned(&beta)))
+        })?;
+        render::report(cx, &registry.promote_beta(&beta)?)?;
+        cx.advise(&format!("now that it is promoted, `soul close {}` clears away its proposal", beta.name));
+        Ok(())
     }
 }
 
@@ -161,6 +181,7 @@ fn preview(cx: &Context, registry: &Registry, approval: &Approval) -> Result<Pag
         let (id, effect) = (paint(STRONG, line(&it.id)), line(render::effect(it)));
         page.say(format_args!("  {id}@{}  {effect}, provenance {}", it.digest.short(), it.provenance));
         page.sample(&changes, |page, file| page.say(format_args!("    {}", render::file_change(file))));
+        it.beta.iter().for_each(|beta| render::beta(page, beta));
         let (listed, counted): (Vec<_>, Vec<_>) =
             it.findings.iter().partition(|finding| is_few || finding.level > Level::Warning);
         page.sample(listed, |page, it| {

@@ -7,7 +7,7 @@ use soul::{
     Code, Error, Registry, Result, read_public_key,
     registry::{Amendment, PolicyPlan, Strike},
     skill::Name,
-    trust,
+    trust::{self, Required},
 };
 
 use super::{
@@ -97,7 +97,7 @@ impl Approvers {
     }
 }
 
-/// Show the policy, or co-sign the one that waits for more admins
+/// Show the policy, require proposals, or co-sign the policy that waits for more admins
 #[derive(clap::Args)]
 pub struct Policy {
     #[command(subcommand)]
@@ -110,16 +110,38 @@ enum PolicyAction {
     Show,
     /// Co-sign the pending policy
     Sign,
+    /// Set which new skills must start as a proposal; those that are live stay so
+    Require {
+        /// Which
+        skills: Gated,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Gated {
+    None,
+    Scripts,
+    All,
 }
 
 impl Policy {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
-        let Some(PolicyAction::Sign) = self.action else { return show(cx, &registry) };
-        let plan = registry.pending_policy()?.ok_or_else(|| {
-            Error::new(Code::NotFound, "no policy waits for a signature")
-                .hint("`soul approvers --help` lists the changes")
-        })?;
+        let plan = match self.action.unwrap_or(PolicyAction::Show) {
+            PolicyAction::Show => return show(cx, &registry),
+            PolicyAction::Sign => registry.pending_policy()?.ok_or_else(|| {
+                Error::new(Code::NotFound, "no policy waits for a signature")
+                    .hint("`soul approvers --help` lists the changes")
+            })?,
+            PolicyAction::Require { skills } => {
+                let required = match skills {
+                    Gated::None => None,
+                    Gated::Scripts => Some(Required::Scripts),
+                    Gated::All => Some(Required::All),
+                };
+                registry.plan_policy(&Amendment::Proposals(required), &Strike::Only([].into()))?
+            }
+        };
         sign(cx, &registry, &plan)
     }
 }
@@ -158,6 +180,14 @@ fn rules(policy: &trust::Policy) -> Vec<String> {
         format!("a skill needs {}", count(policy.threshold, "approver")),
         format!("a policy needs {}", count(policy.admin_threshold, "admin")),
     ];
+    if let Some(gate) = &policy.proposals {
+        rules.push(format!("{} needs a proposal", gate.required));
+        rules.extend(
+            gate.exempt
+                .iter()
+                .map(|(name, it)| format!("the {} {name} needs none, from {}", it.kind, it.change.short())),
+        );
+    }
     for (name, person) in &policy.people {
         let role = if person.admin { "admin" } else { "approver" };
         rules.extend(person.keys.iter().map(|key| format!("{name}  {role}  {}", key.fingerprint())));

@@ -31,22 +31,26 @@ impl List {
         if queue.is_empty() {
             cx.advise("the queue is empty; `soul new NAME` or `soul add SOURCE` fills it");
         }
-        cx.output(&queue, |page| {
-            page.table(queue.iter().map(|it| {
-                [
-                    (STRONG, it.id.clone()),
-                    (render::state_style(it.state), it.state.to_string()),
-                    (PLAIN, effect(it)),
-                    (FAINT, it.provenance.to_string()),
-                    (PLAIN, it.description.clone()),
-                ]
-            }));
-        })
+        cx.output(&queue, |page| page.table(queue.iter().map(candidate_row)))
     }
+}
+
+pub fn candidate_row(it: &Candidate) -> [(anstyle::Style, String); 5] {
+    [
+        (STRONG, it.id.clone()),
+        (render::state_style(it.state), it.state.to_string()),
+        (PLAIN, effect(it)),
+        (FAINT, it.provenance.to_string()),
+        (PLAIN, it.description.clone()),
+    ]
 }
 
 fn effect(candidate: &Candidate) -> String {
     let mut effect = render::effect(candidate);
+    if let Some(beta) = &candidate.beta {
+        effect += &beta.risk.map(|risk| format!(", {risk} risk")).unwrap_or_default();
+        effect += &format!(", {} of {} tests remain", beta.remaining(), beta.tests.len());
+    }
     for (label, people) in [("signed by", &candidate.signed_by), ("waits for", &candidate.may_sign)] {
         if !people.is_empty() {
             effect += &format!("; {label} {}", render::commas(people));
@@ -74,7 +78,7 @@ impl Active {
     }
 }
 
-fn row(entry: &Entry) -> [(anstyle::Style, Cow<'_, str>); 5] {
+pub fn row(entry: &Entry) -> [(anstyle::Style, Cow<'_, str>); 5] {
     let style = match entry.state {
         Availability::Live => GOOD,
         Availability::Unverified | Availability::Flagged => BAD,

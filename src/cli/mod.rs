@@ -17,6 +17,7 @@ mod draft;
 mod guide;
 mod hook;
 mod init;
+mod inventory;
 mod invocation;
 mod key;
 mod list;
@@ -25,6 +26,7 @@ mod mcp;
 mod new;
 mod pause;
 mod prompt;
+mod proposal;
 mod pull;
 mod pull_request;
 mod reject;
@@ -114,6 +116,12 @@ commands! {
         Rebase(review::Rebase),
         Sign(approve::Sign),
         Promote(approve::Promote),
+    }
+    "Studio" {
+        Propose(proposal::Propose),
+        Scope(proposal::Scope),
+        Close(proposal::Close),
+        Inventory(inventory::Inventory),
     }
     "Live" {
         Active(list::Active),

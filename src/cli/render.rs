@@ -6,7 +6,7 @@ use anstyle::Style;
 use serde_json::json;
 use soul::{
     Result,
-    registry::{Action, Candidate, Event, Trial},
+    registry::{Action, Beta, Candidate, Event, Passed, RequiredTest, TestOutcome, Trial},
     skill::{
         Finding, Level, State,
         diff::{Change, FileDiff, Line, Side},
@@ -35,6 +35,8 @@ pub fn state_style(state: State) -> Style {
 /// What approving a candidate would do, in a few words.
 pub fn effect(candidate: &Candidate) -> String {
     match &candidate.refines {
+        _ if candidate.awaits_promotion() => format!("approved Beta of {}", candidate.name),
+        _ if candidate.beta.is_some() => format!("Beta of {}", candidate.name),
         Some(name) if candidate.stale => format!("refines {name} (stale)"),
         Some(name) => format!("refines {name}"),
         None if candidate.id == *candidate.name => "new".into(),
@@ -61,7 +63,28 @@ pub fn candidate(cx: &Context, page: &mut Page, it: &Candidate) {
     for Trial { input, ok, result } in &it.trials {
         page.field("trial", format_args!("{input:?} {} {result:?}", if *ok { "gave" } else { "failed:" }));
     }
+    it.beta.iter().for_each(|it| beta(page, it));
     it.findings.iter().for_each(|it| page.say(finding(cx, it, it.file.as_deref())));
+}
+
+/// What a proposal asks of its Beta, and how far that has come.
+pub fn beta(page: &mut Page, beta: &Beta) {
+    page.field("proposal", format_args!("{}, {}", beta.proposal.short(), beta.stage));
+    beta.risk.iter().for_each(|risk| page.field("risk", risk));
+    beta.weaknesses.iter().for_each(|it| page.field("weakness", it));
+    for TestOutcome { test: RequiredTest { input, expected }, state, failure } in &beta.tests {
+        let why = failure.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
+        page.field("required", format_args!("{state}: {input:?} gives {expected:?}{why}"));
+    }
+    page.field("remaining", count(beta.remaining(), "required test"));
+    page.field(
+        "gates",
+        match beta.gates.last() {
+            None => "none passed",
+            Some(Passed::Scope) => "scoped; an approval will not take it live until it is promoted",
+            Some(Passed::Approval) => "scoped and approved; it waits to be promoted",
+        },
+    );
 }
 
 /// `level[code] file:line: message`.
@@ -174,6 +197,9 @@ pub fn event(event: &Event) -> String {
 pub fn events(cx: &Context, page: &mut Page, events: &[Event]) {
     let (drafts, decisions): (Vec<_>, Vec<_>) = events.iter().partition(|it| it.event == Action::Draft);
     page.sample(if decisions.is_empty() { drafts } else { decisions }, |page, it| page.say(event(it)));
+    for it in events.iter().filter(|it| it.event == Action::Approve) {
+        page.hint(Some(&cx.runnable(&format!("`soul promote {}` takes it live", it.skill))));
+    }
     if let Some(branch) = events.iter().find_map(|it| it.branch.as_ref()) {
         page.say(format_args!("committed to {branch}, which counts for the team once it is merged"));
         page.hint(Some(&cx.runnable(&format!("`soul submit {branch}` opens the pull request"))));

@@ -98,6 +98,7 @@ impl Walk<'_> {
             let offer = match candidate.state {
                 _ if candidate.stale => "[m]erge with the live revision, ",
                 State::Blocked => "",
+                _ if candidate.awaits_promotion() => "",
                 _ => "[a]pprove, ",
             };
             let question = format!("{place} {}: {offer}[r]eject, [s]kip, [q]uit?", candidate.id);

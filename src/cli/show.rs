@@ -5,7 +5,7 @@ use std::slice;
 use serde::Serialize;
 use soul::{
     Code, Error, Registry, Result,
-    registry::{Candidate, Entry, Revision},
+    registry::{Candidate, Entry, Revision, Stage},
     skill::{
         Files,
         diff::{self, FileDiff},
@@ -13,13 +13,13 @@ use soul::{
 };
 
 use super::{
-    Context,
+    Context, proposal,
     render::{self, commas},
     search::mark_duplicates,
     terminal::{Page, STRONG, paint},
 };
 
-/// Show a candidate with its findings and files, or else an approved skill
+/// Show a candidate with its findings and files, or else a proposal or an approved skill
 #[derive(clap::Args)]
 pub struct Show {
     /// A candidate's id, or a skill's name
@@ -53,7 +53,7 @@ impl Show {
         let found = cx.registry().and_then(|registry| Ok((registry.candidate(&self.id)?, registry)));
         let (mut candidate, registry) = match found {
             Err(error) if matches!(error.code, Code::NotFound | Code::NoRegistry) => {
-                return self.approved(cx, error);
+                return self.proposal(cx).unwrap_or_else(|| self.approved(cx, error));
             }
             found => found?,
         };
@@ -64,6 +64,14 @@ impl Show {
             render::contents(page, &files);
         })?;
         registry.mark_shown([&candidate])
+    }
+
+    /// None unless the id is a proposal's. Once that is finished, its plain name means the live skill.
+    fn proposal(&self, cx: &Context) -> Option<Result<()>> {
+        let registry = cx.registry().ok()?;
+        let proposed = registry.proposal(&self.id).ok();
+        let proposed = proposed.filter(|it| it.stage != Stage::Finished || *it.name != self.id)?;
+        Some(proposal::show(cx, &proposed).and_then(|()| registry.mark_proposal_shown(&proposed)))
     }
 
     fn approved(&self, cx: &Context, no_candidate: Error) -> Result<()> {

@@ -52,6 +52,9 @@ impl Status {
             }
             page.field("skills", tally(&status.skills));
             page.field("candidates", tally(&status.candidates));
+            if !status.proposals.is_empty() {
+                page.field("proposals", tally(&status.proposals));
+            }
             page.say(if status.attention.is_empty() { "\nNothing needs attention." } else { "" });
             page.sample(&status.attention, |page, matter| {
                 page.say(line(&matter.message));

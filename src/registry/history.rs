@@ -240,6 +240,8 @@ impl Registry {
             | Action::Revert
             | Action::Remove
             | Action::Sign
+            | Action::Scope
+            | Action::Approve
             | Action::Policy => {
                 signed.signatures(if is_policy { Change::POLICY_LEDGER } else { &entry.skill })?
             }
@@ -247,7 +249,9 @@ impl Registry {
         };
         signatures.retain(|it| chain.ever_knew(it));
         match entry.action {
-            Action::Sign => signatures.retain(|it| blocks.contains(&it.block)),
+            Action::Sign | Action::Scope | Action::Approve => {
+                signatures.retain(|it| blocks.contains(&it.block))
+            }
             Action::Policy => {
                 let adopted = entry
                     .skill

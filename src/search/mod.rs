@@ -4,6 +4,7 @@
 //! depends on how it came to be.
 
 mod cache;
+mod coverage;
 mod duplicates;
 mod index;
 mod rank;

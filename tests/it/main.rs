@@ -27,6 +27,7 @@ mod never_served;
 mod never_stuck;
 mod outcomes;
 mod policy;
+mod proposals;
 mod pull;
 mod pull_requests;
 mod recipes;

@@ -10,7 +10,7 @@ use super::{Server, Tool};
 use crate::{
     Code, Error, Result,
     mcp::page::Page,
-    registry::{Candidate, Entry},
+    registry::{Candidate, Entry, Proposed},
 };
 
 /// A page of each lane must fit a model's context.
@@ -30,29 +30,41 @@ pub struct SkillInventory {
 #[schemars(inline)]
 enum Lane {
     Proposals,
+    Betas,
     Candidates,
     Live,
 }
 
 impl Tool for SkillInventory {
     const NAME: &str = "skill_inventory";
-    const DESCRIPTION: &str = "List proposals, candidates that wait for a person's review, and live skills, \
-        50 of each at a time. Look here before drafting, so as not to repeat what exists.";
+    const DESCRIPTION: &str = "List proposals, the Betas built for them, all candidates that wait for a \
+        person's review, and live skills, 50 of each at a time. Look here before drafting, so as not to \
+        repeat what exists. The lane `proposals` alone also gives each signed one's hand-off to build from.";
     const READ_ONLY: bool = true;
 
     fn call(self, server: &Server) -> Result<CallToolResult> {
         let lanes = match (self.lane, &self.cursor) {
             (Some(lane), _) => vec![lane],
-            (None, None) => vec![Lane::Proposals, Lane::Candidates, Lane::Live],
+            (None, None) => vec![Lane::Proposals, Lane::Betas, Lane::Candidates, Lane::Live],
             (None, Some(_)) => {
                 return Err(Error::new(Code::Usage, "a cursor belongs to one lane").hint("give `lane` too"));
             }
         };
         let (cursor, mut inventory) = (self.cursor.as_deref(), json!({}));
+        let is_queued = |lane: &Lane| matches!(lane, Lane::Betas | Lane::Candidates);
+        let queue = if lanes.iter().any(is_queued) { candidates(server)? } else { Vec::new() };
         for lane in lanes {
             let (key, (items, total, next)) = match lane {
-                Lane::Proposals => ("proposals", (Vec::new(), 0, None)),
-                Lane::Candidates => ("candidates", rows(&candidates(server)?, |it| &it.id, cursor, pending)?),
+                Lane::Proposals => {
+                    let all = server.registry()?.map(|it| it.proposals()).transpose()?.unwrap_or_default();
+                    let row = if self.lane.is_some() { with_handoff } else { proposed };
+                    ("proposals", rows(&all, |it| &it.name, cursor, row)?)
+                }
+                Lane::Betas => {
+                    let betas: Vec<_> = queue.iter().filter(|it| it.beta.is_some()).cloned().collect();
+                    ("betas", rows(&betas, |it| &it.id, cursor, pending)?)
+                }
+                Lane::Candidates => ("candidates", rows(&queue, |it| &it.id, cursor, pending)?),
                 Lane::Live => ("live", rows(&server.offer.entries()?, |it| &it.name, cursor, live)?),
             };
             inventory[key] = items.into();
@@ -87,7 +99,25 @@ fn candidates(server: &Server) -> Result<Vec<Candidate>> {
 pub(super) fn pending(candidate: &Candidate) -> Value {
     let Candidate { id, name, refines, state, findings, .. } = candidate;
     let codes: BTreeSet<_> = findings.iter().map(|finding| &finding.code).collect();
-    json!({ "id": id, "name": name, "refines": refines, "state": state, "findings": codes })
+    let beta = candidate.beta.as_ref().map(|beta| {
+        let tests: Vec<_> = beta.tests.iter().map(|it| it.state).collect();
+        json!({ "risk": beta.risk, "gates": beta.gates, "tests": tests })
+    });
+    json!({ "id": id, "name": name, "refines": refines, "state": state, "findings": codes, "beta": beta })
+}
+
+/// A proposal without its text, which may be unsigned.
+pub(super) fn proposed(Proposed { name, stage, proposal, findings, .. }: &Proposed) -> Value {
+    let (kind, risk) = proposal.as_ref().map(|it| (it.kind, it.risk)).unzip();
+    let codes: BTreeSet<_> = findings.iter().map(|finding| &finding.code).collect();
+    json!({ "name": name, "stage": stage, "kind": kind, "risk": risk, "findings": codes })
+}
+
+/// There is a hand-off only while the text is signed.
+fn with_handoff(it: &Proposed) -> Value {
+    let mut row = proposed(it);
+    row["handoff"] = json!(it.handoff);
+    row
 }
 
 fn live(entry: &Entry) -> Value {

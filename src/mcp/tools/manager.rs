@@ -10,7 +10,7 @@ use super::{Server, Tool, inventory::pending};
 use crate::{
     Code, Error, Registry, Result,
     registry::{Candidate, Submission},
-    skill::{File, Finding, MAIN_FILE},
+    skill::{File, Finding, MAIN_FILE, State},
 };
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -65,6 +65,8 @@ impl Tool for SkillManager {
             "test": test(&registry, &candidate, &submission)?,
             "next": match &candidate.test {
                 Some(test) if !test.passed => "It is kept, but blocked until its test passes. Correct it with `refine`.",
+                _ if candidate.beta.is_some() && candidate.state == State::Blocked => "It is kept, but does not meet its proposal. See the lane `proposals` of skill_inventory.",
+                _ if candidate.state == State::Blocked => "It is kept, but blocked. If it needs a proposal, use skill_propose.",
                 _ => "It is not live. Tell the user that it waits in `soul review`.",
             },
         })))

@@ -6,6 +6,7 @@ mod guide;
 mod inventory;
 mod manager;
 mod outcome;
+mod propose;
 mod run;
 mod search;
 mod view;
@@ -29,6 +30,7 @@ const TOOLS: &[Listed] = &[
     Listed::of::<run::SkillRun>(),
     Listed::of::<inventory::SkillInventory>(),
     Listed::of::<manager::SkillManager>(),
+    Listed::of::<propose::SkillPropose>(),
 ];
 
 /// One call's arguments. The fields' doc comments are what a model reads about them.
