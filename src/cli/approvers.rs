@@ -180,14 +180,9 @@ fn rules(policy: &trust::Policy) -> Vec<String> {
         format!("a skill needs {}", count(policy.threshold, "approver")),
         format!("a policy needs {}", count(policy.admin_threshold, "admin")),
     ];
-    if let Some(gate) = &policy.proposals {
-        rules.push(format!("{} needs a proposal", gate.required));
-        rules.extend(
-            gate.exempt
-                .iter()
-                .map(|(name, it)| format!("the {} {name} needs none, from {}", it.kind, it.change.short())),
-        );
-    }
+    rules.extend(policy.proposals.as_ref().map(|gate| {
+        format!("{} needs a proposal; exempt: {}", gate.required, count(gate.exempt.len(), "skill"))
+    }));
     for (name, person) in &policy.people {
         let role = if person.admin { "admin" } else { "approver" };
         rules.extend(person.keys.iter().map(|key| format!("{name}  {role}  {}", key.fingerprint())));
@@ -202,9 +197,13 @@ pub fn draw_plan(page: &mut Page, plan: &PolicyPlan) {
         differing.for_each(|rule| page.say(paint(style, format_args!("  {mark} {rule}"))));
     }
     let kept: Vec<_> = plan.after.keep.keys().collect();
-    for (heading, names) in
-        [("Kept live without a quorum", kept), ("Going offline", plan.dropped.iter().collect())]
-    {
+    let gate = plan.after.proposals.as_ref().filter(|_| plan.after.proposals != plan.before.proposals);
+    let exempt = gate.iter().flat_map(|gate| gate.exempt.keys()).collect();
+    for (heading, names) in [
+        ("Kept live without a quorum", kept),
+        ("Exempt from proposals", exempt),
+        ("Going offline", plan.dropped.iter().collect()),
+    ] {
         if !names.is_empty() {
             page.say(format_args!("{heading}: {}", count(names.len(), "skill")));
             page.sample(names, |page, name| page.say(format_args!("  {name}")));

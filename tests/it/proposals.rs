@@ -15,6 +15,7 @@ use soul::{
 
 use crate::{
     hub::Hub,
+    watcher_harness::Watcher,
     world::{World, first_approval, playbook, text_below, token},
 };
 
@@ -403,6 +404,36 @@ fn under_review_by_pull_request_the_gates_are_the_same() {
     assert!(merge("second-merge", "soul/dana/shout"));
     dana.registry().pull().unwrap();
     assert!(dana.live("shout").is_some());
+
+    alice.registry().pull().unwrap();
+    alice.close_proposal("shout");
+    assert!(alice.registry().proposals().unwrap().is_empty());
+}
+
+#[test]
+fn the_watcher_records_a_saved_proposal_and_promotes_no_beta() {
+    let world = World::new().with_beta();
+    let trailers = world.trailers("alice", "shout");
+    let mut watcher = Watcher::start(&world, &[]);
+    world.git(&["commit", "-q", "--allow-empty", "-m", &format!("Sign\n\n{trailers}")]);
+    watcher.expect("sign", "shout");
+    world.write("skills-candidates/yell.proposal.yaml", world.read(FILE).unwrap().replace("shout", "yell"));
+    assert_eq!(watcher.expect("draft", "yell")["id"], "yell.proposal.yaml");
+    assert!(world.beta("shout").is_approved() && world.live("shout").is_none());
+}
+
+#[test]
+fn a_pull_loses_no_edit_to_a_proposal() {
+    let alice = World::new();
+    alice.propose("shout", Kind::Script);
+    let (bob, text) = (Hub::of(&alice).join(&alice, "bob"), alice.read(FILE).unwrap());
+    alice.write(FILE, text.replace("low", "high"));
+    alice.settle();
+    alice.push();
+    bob.write(FILE, text.replace("low", "medium"));
+    bob.registry().pull().unwrap();
+    assert_eq!(bob.read(FILE), alice.read(FILE));
+    assert!(bob.quarantined().contains("risk: medium"));
 }
 
 #[test]
@@ -423,7 +454,7 @@ fn a_proposal_is_recorded_like_any_draft() {
     {
         world.write(FILE, text.replace("Add.", &scope));
         world.settle();
-        assert_eq!(world.scope_as("alice", "shout").unwrap_err().code, code);
+        assert_eq!(world.registry().plan_scope("shout", &[], false).unwrap_err().code, code);
         assert!(!world.soul(&["show", "shout", "--json"]).ok().stdout.contains(&token()));
     }
     let history = world.git(&["log", "--all", "-p"]);

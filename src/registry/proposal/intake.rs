@@ -94,7 +94,7 @@ impl Transaction<'_> {
         if drafted.or(self.on_branch(&path)?) != Some(node) {
             let proposed = Proposed::new(&self.registry.root, name, text);
             if !proposed.is_recordable() {
-                tracing::warn!("{path} stays out of git: it holds a secret, or is too large");
+                tracing::warn!("{path} stays out of git: it holds a secret, or is empty or too large");
                 return Ok(());
             }
             self.set(&path, Some(self.signed.objects().put_file(&proposed.text, false)));

@@ -114,7 +114,11 @@ impl Proposed {
         match self.stage {
             Stage::Finished => format!("`soul close {name}` clears it away"),
             Stage::Scoped => {
-                format!("build it in {}/, from {}", layout::candidate(name), layout::handoff(name))
+                format!(
+                    "build it in {}/; `soul show {name}{}` has the hand-off",
+                    layout::candidate(name),
+                    layout::PROPOSAL_SUFFIX
+                )
             }
             _ if self.findings.iter().any(|it| it.level == Level::Error) => {
                 format!("complete {}, then run `soul scope {name}`", layout::proposal(name))
@@ -125,7 +129,7 @@ impl Proposed {
 
     /// Whether it may enter git unasked: it was read in full, and holds no secret.
     pub(super) fn is_recordable(&self) -> bool {
-        self.text.len() <= Proposal::MAX_BYTES && !self.holds().contains("secret")
+        (1..=Proposal::MAX_BYTES).contains(&self.text.len()) && !self.holds().contains("secret")
     }
 
     pub(super) fn superseded(&self) -> Error {
@@ -186,7 +190,14 @@ impl Registry {
         self.ensure_unlinked(layout::CANDIDATES)?;
         let mut text = Vec::new();
         let read = |file: fs::File| file.take(Proposal::MAX_BYTES as u64 + 1).read_to_end(&mut text);
-        Ok(if_present(fs::File::open(&path).and_then(read)).at(&path)?.map(|_| text))
+        match if_present(fs::File::open(&path).and_then(read)).at(&path) {
+            Ok(size) => Ok(size.map(|_| text)),
+            // As an empty proposal it blocks its own Beta, and nothing else.
+            Err(error) => {
+                tracing::warn!("{error}");
+                Ok(Some(Vec::new()))
+            }
+        }
     }
 }
 
