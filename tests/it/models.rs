@@ -63,7 +63,8 @@ fn message(error: &Value) -> &str {
 /// The text of the file that an error names.
 #[track_caller]
 fn kept(error: &Value) -> String {
-    fs::read_to_string(message(error).split_once("the reply is kept in ").expect(message(error)).1).unwrap()
+    let said = message(error);
+    fs::read_to_string(said.split_once("the reply is kept in ").expect(said).1).unwrap()
 }
 
 const SHOUT: &[&str] = &["author", "--script", "--name", "shout", "Shout", "--json"];
