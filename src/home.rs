@@ -48,6 +48,9 @@ pub struct Settings {
     /// Whether a pull exchanges outcome counts with the team.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub share_outcomes: bool,
+    /// Whether the watcher drafts playbooks from the steps that the hook recorded.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub distill: bool,
     /// The model that builds and words drafts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<ModelSettings>,

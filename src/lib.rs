@@ -3,6 +3,7 @@
 //!
 //! To serve skills in your own agent, open a [`Catalog`]. To review and change them, open a [`Registry`].
 
+pub mod distill;
 mod error;
 pub mod exchange;
 #[cfg(feature = "export")]

@@ -8,7 +8,11 @@
 mod bench;
 mod catalog;
 mod corpus;
+mod distill;
 mod export;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/histories.rs"]
+mod histories;
 mod mcp;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/mcp_client.rs"]
@@ -32,6 +36,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("outcomes", outcomes::run),
     ("team", team::run),
     ("ranking", ranking::run),
+    ("distill", distill::run),
 ];
 
 fn main() {

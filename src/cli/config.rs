@@ -72,6 +72,7 @@ enum Setting {
     #[value(name = "share_outcomes")]
     ShareOutcomes,
     Model,
+    Distill,
 }
 
 impl Config {
@@ -95,10 +96,8 @@ impl Config {
                     Setting::Model => {
                         settings.model = self.endpoint.serving(value.to_string_lossy().into())?
                     }
-                    Setting::ShareOutcomes => {
-                        let wrong = |_| Error::new(Code::Usage, "`share_outcomes` is `true` or `false`");
-                        settings.share_outcomes = value.to_string_lossy().parse().map_err(wrong)?;
-                    }
+                    Setting::ShareOutcomes => settings.share_outcomes = switch("share_outcomes", &value)?,
+                    Setting::Distill => settings.distill = switch("distill", &value)?,
                 }
                 Ok(())
             })?;
@@ -116,10 +115,20 @@ impl Config {
         data["share_outcomes"] = shares.into();
         let model = home.settings()?.model;
         data["model"] = json!(model);
+        let distills = home.settings()?.distill;
+        data["distill"] = distills.into();
         cx.output(&data, |page| {
             fields.iter().for_each(|(name, value)| page.field(name, value.as_deref().unwrap_or("none")));
             page.field("model", model.map_or("none".into(), |it| format!("{} at {}", it.name, it.url)));
             page.field("outcomes", if shares { "shared with the team" } else { "kept on this machine" });
+            page.field("distill", if distills { "hourly, by the watcher" } else { "only when asked" });
         })
     }
+}
+
+fn switch(name: &str, value: &Path) -> Result<bool> {
+    value
+        .to_string_lossy()
+        .parse()
+        .map_err(|_| Error::new(Code::Usage, format!("`{name}` is `true` or `false`")))
 }

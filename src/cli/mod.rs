@@ -12,6 +12,7 @@ mod config;
 mod connect;
 mod context;
 mod detach;
+mod distill;
 mod doctor;
 mod draft;
 mod guide;
@@ -147,6 +148,7 @@ commands! {
         Stats(stats::Stats),
         Retire(retire::Retire),
         Restore(retire::Restore),
+        Distill(distill::Distill),
     }
     "Team" {
         Submit(pull_request::Submit),

@@ -127,6 +127,7 @@ pub fn sentence(cx: &Context, notice: &Notice) -> String {
                 format!("{} {} fails its test: {}", paint(BAD, "blocked:"), line(id), line(failure))
             }
         },
+        Notice::Distilled { id, .. } => format!("distilled {} from repeated work", line(id)),
         Notice::Pulled(pulled) => super::pull::summary(pulled),
         Notice::Unreachable(error) => trouble(paint(WARN, "unreachable:"), error),
         Notice::Busy(error) => trouble(paint(WARN, "busy:"), error),

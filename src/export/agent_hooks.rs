@@ -13,8 +13,12 @@ use crate::{Code, Error, Result};
 /// An event, and the tools that it is wanted for if it is about tools.
 type Trigger = (&'static str, Option<&'static str>);
 
-const CLAUDE: &[Trigger] =
-    &[("PostToolUse", Some("Skill|Read|Write|Edit|MultiEdit|NotebookEdit")), ("UserPromptExpansion", None)];
+const CLAUDE: &[Trigger] = &[
+    ("PostToolUse", Some("Skill|Read|Write|Edit|MultiEdit|NotebookEdit|Bash")),
+    ("UserPromptExpansion", None),
+];
+/// What the first release wrote for Claude Code. Any other matcher is the user's own choice.
+const WITHOUT_SHELL: &str = "Skill|Read|Write|Edit|MultiEdit|NotebookEdit";
 /// Codex has no tool for skills. It reads them through its shell.
 const CODEX: &[Trigger] = &[("PostToolUse", Some("Bash|apply_patch"))];
 
@@ -63,6 +67,11 @@ impl HookEntry {
         for &(event, matcher) in self.triggers {
             let groups = object_at(top, "hooks")?.entry(event).or_insert(json!([]));
             let groups = groups.as_array_mut().ok_or(format!("`{event}` is not a list"))?;
+            for group in groups.iter_mut().filter(|group| group["matcher"] == WITHOUT_SHELL) {
+                if group["hooks"][1].is_null() && self.is_own(&group["hooks"][0]["command"]) {
+                    group["matcher"] = json!(matcher);
+                }
+            }
             let hooks =
                 groups.iter_mut().filter_map(|group| group.get_mut("hooks")?.as_array_mut()).flatten();
             let mut commands = hooks.filter_map(|hook| hook.get_mut("command"));

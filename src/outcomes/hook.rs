@@ -23,13 +23,17 @@ use crate::{
 /// The longest payload. One for a write holds the file several times over.
 const PAYLOAD_BYTES: u64 = 16 << 20;
 
+/// As much of `input` as a payload may have.
+pub fn read_payload(input: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    input.take(PAYLOAD_BYTES).read_to_end(&mut bytes).at("the payload").map(|_| bytes)
+}
+
 /// Acts on the payload in `input`, and returns the JSON for the agent if there is something to tell it.
 ///
 /// A skill's name is looked up from the folder `start`, or else from the one that the agent works in.
 pub fn hook(home: &Home, start: Option<&Path>, input: impl Read) -> Result<Option<Value>> {
-    let mut bytes = Vec::new();
-    input.take(PAYLOAD_BYTES).read_to_end(&mut bytes).at("the payload")?;
-    let payload: Payload = serde_json::from_slice(&bytes)
+    let payload: Payload = serde_json::from_slice(&read_payload(input)?)
         .map_err(|error| Error::new(Code::Usage, format!("the payload is not understood: {error}")))?;
 
     let (mut used, mut written) = (Vec::new(), Vec::new());

@@ -20,7 +20,7 @@ use std::{
 use jiff::Timestamp;
 
 #[cfg(feature = "export")]
-pub use self::hook::hook;
+pub use self::hook::{hook, read_payload};
 pub use self::record::{Counts, Outcome, Record};
 use self::store::Store;
 pub use self::team::Shared;

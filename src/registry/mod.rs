@@ -21,6 +21,7 @@ mod govern;
 mod history;
 mod init;
 mod layout;
+mod past;
 mod pause;
 mod pins;
 mod probe;

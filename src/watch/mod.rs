@@ -6,6 +6,7 @@
 //! is the schedule of the agent folders, and the `retirer` that of auto mode.
 
 mod checkout;
+mod distiller;
 mod guard;
 mod housekeeping;
 mod instance;
@@ -63,14 +64,18 @@ pub fn run(
         let home = registry.home().clone();
         let mut session = session::Session::start(registry, mode)?;
         let (sender, mut pulls) = tokio::sync::mpsc::unbounded_channel();
-        let follow = |interval| puller::Puller::start(root.clone(), home, interval, sender);
+        let follow = |interval| puller::Puller::start(root.clone(), home.clone(), interval, sender);
         let _puller = pull.map(follow).transpose()?;
+        let mut distilling = distiller::schedule();
         while session.take_notices().into_iter().try_for_each(&mut report).is_continue() {
             tokio::select! {
                 biased;
                 _ = interrupt.recv() => break,
                 _ = terminate.recv() => break,
                 Some(notice) = pulls.recv() => if report(notice).is_break() { break },
+                _ = distilling.tick() => {
+                    if distiller::pass(&root, &home).into_iter().try_for_each(&mut report).is_break() { break }
+                }
                 () = session.wait() => session.step()?,
             }
         }
@@ -90,6 +95,7 @@ pub fn once(registry: &Registry) -> Result<Vec<Notice>> {
         Ok(events) => notices.extend(events.into_iter().map(Notice::Committed)),
         Err(error) => notices.push(Notice::Failed(error)),
     }
+    notices.extend(distiller::pass(registry.root(), registry.home()));
     for target in export::targets(registry)? {
         match export::sync(registry, &target, &Look::All, &[].into()) {
             Ok(synced) => notices.extend(Notice::of_sync(synced)),

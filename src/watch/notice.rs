@@ -56,6 +56,13 @@ pub enum Notice {
         /// Why it is blocked, if it failed.
         failure: Option<Failure>,
     },
+    /// A playbook was drafted from the steps that the hook recorded.
+    Distilled {
+        /// The name that it would go live under.
+        skill: Name,
+        /// What commands call it.
+        id: String,
+    },
     /// A pull brought something, or is the first to succeed after a failure.
     Pulled(Pulled),
     /// The remote cannot be reached. The watcher tries less and less often, and says so only once.
@@ -109,6 +116,7 @@ impl Serialize for Notice {
                 let passed = failure.is_none();
                 json!({ "event": "tested", "skill": skill, "id": id, "digest": digest, "passed": passed, "failure": failure })
             }
+            Self::Distilled { skill, id } => json!({ "event": "distilled", "skill": skill, "id": id }),
             Self::Pulled(pulled) => json!({ "event": "pulled", "skill": null, "pull": pulled }),
             Self::Unreachable(error) => trouble("unreachable", error),
             Self::Busy(error) => trouble("busy", error),

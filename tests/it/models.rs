@@ -20,7 +20,7 @@ use crate::{
 const KEY: &str = "open-sesame";
 
 impl World {
-    fn set_model(&self, answers: impl IntoIterator<Item = Answer>, flags: &[&str]) -> ModelServer {
+    pub fn set_model(&self, answers: impl IntoIterator<Item = Answer>, flags: &[&str]) -> ModelServer {
         let server = ModelServer::start(answers);
         self.soul(&[&["config", "model", "tiny", "--url", &server.url], flags].concat()).ok();
         server
