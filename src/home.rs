@@ -38,7 +38,10 @@ pub struct Settings {
     pub registry: Option<PathBuf>,
     /// The built-in and plugin skills that are disabled, with the reasons.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub disabled: BTreeMap<skill::Name, String>,
+    pub disabled: BTreeMap<String, String>,
+    /// What each capability may reach, by its id. One that is not here is unavailable.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub grants: BTreeMap<String, serde_yaml::Value>,
     /// The agents' folders that Soul keeps.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<Target>,

@@ -3,6 +3,8 @@
 //!
 //! To serve skills in your own agent, open a [`Catalog`]. To review and change them, open a [`Registry`].
 
+#[cfg(feature = "capabilities")]
+pub mod capability;
 pub mod distill;
 mod error;
 pub mod exchange;

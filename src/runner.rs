@@ -1,8 +1,10 @@
-//! Running live scripts: the signed bytes, tested on this machine, in the sandbox, and on the record.
+//! Running live skills, on the record: a script's signed and tested bytes in the sandbox, or a capability.
 
 use serde::Serialize;
 use serde_json::Value;
 
+#[cfg(feature = "capabilities")]
+use crate::capability::{Native, Stop};
 use crate::{
     Code, Error, Result, Shelf,
     outcomes::{self, Outcomes},
@@ -37,6 +39,8 @@ pub struct Run {
     pub value: Value,
     /// Why its input was not accepted.
     pub refused: Option<String>,
+    /// The rule that a capability refused it by.
+    pub rule: Option<&'static str>,
     /// Why it failed.
     pub failure: Option<Failure>,
     /// What it printed.
@@ -46,8 +50,8 @@ pub struct Run {
 impl Run {
     /// Puts a name to what the sandbox reported.
     pub fn new(name: Name, digest: Digest, Ran { outcome, printed }: Ran) -> Self {
-        let (output, value, refused, failure) = Default::default();
-        let run = Self { name, digest, ok: false, output, value, refused, failure, printed };
+        let (output, value, refused, rule, failure) = Default::default();
+        let run = Self { name, digest, ok: false, output, value, refused, rule, failure, printed };
         match outcome {
             Outcome::Returned { text, json } => {
                 // What nests too deeply to be read back is still there as text.
@@ -77,10 +81,33 @@ impl Runner {
         Self { shelf, toolsets, cleared: Warm::default(), gate, outcomes }
     }
 
-    /// Runs the live script `name`, and records how it went. The script's own failure is no `Err`.
+    /// Runs the live script or capability `name`, and records how it went. Its own failure is no `Err`.
     pub fn run(&self, name: &str, input: &str) -> Result<Run> {
+        #[cfg(feature = "capabilities")]
+        if let Some(native) = Native::named(name) {
+            return self.call(native, input);
+        }
         let skill = self.cleared.get(&self.shelf, name, || self.clear(name))?;
         let ran = self.gate.sandbox().run(skill.files(), skill.meta().input.as_deref(), input)?;
+        Ok(self.recorded(&skill, ran))
+    }
+
+    #[cfg(feature = "capabilities")]
+    fn call(&self, native: &Native, input: &str) -> Result<Run> {
+        let skill = self.shelf.get(native.contract.id)?;
+        let (outcome, rule) = match native.call(input, self.shelf.home())? {
+            Ok(value) => (Outcome::Returned { text: format!("{value:#}"), json: value.to_string() }, None),
+            Err(stop @ Stop::Refused { rule, .. }) => (Outcome::Refused(stop.to_string()), Some(rule.name)),
+            Err(Stop::Failed(message)) => {
+                let (file, line, limit, transient) = Default::default();
+                (Outcome::Failed(Failure { message, file, line, limit, transient }), None)
+            }
+        };
+        Ok(Run { rule, ..self.recorded(&skill, Ran { outcome, printed: String::new() }) })
+    }
+
+    fn recorded(&self, skill: &Skill, ran: Ran) -> Run {
+        let name = &skill.entry().name;
         let outcome = match ran.outcome {
             Outcome::Returned { .. } => Some(outcomes::Outcome::Success),
             Outcome::Failed(_) => Some(outcomes::Outcome::Failure),
@@ -90,7 +117,7 @@ impl Runner {
         if let Some(Err(error)) = outcome.map(|outcome| self.outcomes.record(skill.entry(), outcome)) {
             tracing::warn!("this run of `{name}` was not recorded: {error}");
         }
-        Ok(Run::new(skill.entry().name.clone(), skill.digest(), ran))
+        Run::new(name.clone(), skill.digest(), ran)
     }
 
     /// Tests the live or flagged script `name` afresh, and returns its digest too.
@@ -119,10 +146,12 @@ impl Runner {
             Some(toolsets) => shelf.get_offered(name, toolsets)?,
             None => shelf.get(name)?,
         };
-        if skill.entry().kind == Kind::Script {
-            return Ok(skill);
-        }
-        Err(Error::new(Code::NotFound, format!("`{name}` is a playbook, and has no script to run"))
+        let kind = match skill.entry().kind {
+            Kind::Script => return Ok(skill),
+            Kind::Playbook => "playbook",
+            Kind::Native => "capability",
+        };
+        Err(Error::new(Code::NotFound, format!("`{name}` is a {kind}, and has no script to run"))
             .hint(format!("read it with `soul view {name}`")))
     }
 

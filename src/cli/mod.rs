@@ -15,6 +15,7 @@ mod detach;
 mod distill;
 mod doctor;
 mod draft;
+mod grant;
 mod guide;
 mod hook;
 mod init;
@@ -142,6 +143,7 @@ commands! {
         Sync(sync::Sync),
         Mcp(mcp::Mcp),
         Hook(hook::Hook),
+        Grant(grant::Grant),
     }
     "Upkeep" {
         Record(stats::Record),

@@ -22,11 +22,11 @@ use super::{
     verdict,
 };
 
-/// Run a live script in the sandbox, and print its result
+/// Run a live script in the sandbox, or a capability, and print its result
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  soul run slug 'Hello, World'\n  soul run total < order.json")]
 pub struct Run {
-    /// The script
+    /// The script, or a capability's id
     name: String,
     /// Text, or JSON if the script has an input schema [default: stdin]
     #[arg(allow_negative_numbers = true)]

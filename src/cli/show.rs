@@ -5,6 +5,7 @@ use std::slice;
 use serde::Serialize;
 use soul::{
     Code, Error, Registry, Result,
+    capability::Native,
     registry::{Candidate, Entry, Revision, Stage},
     skill::{
         Files,
@@ -50,6 +51,9 @@ struct Approved {
 
 impl Show {
     pub fn run(self, cx: &Context) -> Result<()> {
+        if let Some(native) = Native::named(&self.id) {
+            return super::grant::show(cx, native);
+        }
         let found = cx.registry().and_then(|registry| Ok((registry.candidate(&self.id)?, registry)));
         let (mut candidate, registry) = match found {
             Err(error) if matches!(error.code, Code::NotFound | Code::NoRegistry) => {

@@ -7,6 +7,7 @@ use crate::{
     Code, Result, Shelf,
     registry::{Entry, Tier},
     shelf::Toolsets,
+    skill::Kind,
 };
 
 /// The built-in skill that tells an agent what became of its writes, and so goes out unasked.
@@ -29,6 +30,7 @@ pub fn wanted(
     // What git tracks goes to the whole team, who have no business with this user's own skills.
     let is_shared = is_tracked && shelf.catalogs().iter().any(|catalog| catalog.tier() == Tier::Project);
     let is_chosen = |entry: &Entry| match entry.tier {
+        _ if entry.kind == Kind::Native => false,
         Tier::User | Tier::Plugin if is_shared => false,
         _ if target.skills.contains(&entry.name) => true,
         Tier::BuiltIn => target.built_ins || entry.name.as_str() == GUIDE,

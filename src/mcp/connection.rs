@@ -48,6 +48,7 @@ impl ServerHandler for Connection {
     fn get_info(&self) -> ServerConfig {
         let capabilities = ServerCapabilities::builder()
             .enable_tools()
+            .enable_tool_list_changed()
             .enable_prompts()
             .enable_prompts_list_changed()
             .enable_resources()
@@ -103,7 +104,7 @@ impl ServerHandler for Connection {
     }
 
     async fn list_tools(&self, _: Paging, _: Context) -> Answer<ListToolsResult> {
-        Ok(ListToolsResult::with_all_items(tools::list()))
+        self.answer(|server| Ok(ListToolsResult::with_all_items(tools::list(server)))).await
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, _: Context) -> Answer<CallToolResponse> {
@@ -120,6 +121,7 @@ impl ServerHandler for Connection {
                     Ok(Ok(())) => {
                         peer.notify_resource_list_changed().await.ok();
                         peer.notify_prompt_list_changed().await.ok();
+                        peer.notify_tool_list_changed().await.ok();
                     }
                     Ok(Err(_stopped)) => break,
                     Err(_quiet) => {}
@@ -129,7 +131,13 @@ impl ServerHandler for Connection {
     }
 
     fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
-        Some(SubscriptionFilter::builder().resources_list_changed().prompts_list_changed().build())
+        Some(
+            SubscriptionFilter::builder()
+                .resources_list_changed()
+                .prompts_list_changed()
+                .tools_list_changed()
+                .build(),
+        )
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Answer<()> {
@@ -138,9 +146,10 @@ impl ServerHandler for Connection {
             tokio::select! {
                 () = subscription.cancelled() => return Ok(()),
                 Ok(()) = changes.changed() => {
-                    // The sink refuses the kind that the client did not ask for.
+                    // The sink refuses the kinds that the client did not ask for.
                     subscription.sink().notify_resource_list_changed().await.ok();
                     subscription.sink().notify_prompt_list_changed().await.ok();
+                    subscription.sink().notify_tool_list_changed().await.ok();
                 }
             }
         }

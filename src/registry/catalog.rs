@@ -93,6 +93,8 @@ pub enum Availability {
     Unverified,
     /// A higher tier has a skill of its name.
     Shadowed,
+    /// It is a capability that the user has not granted.
+    Unavailable,
 }
 
 /// One line of the catalog. An unverified skill's text is not signed, so its entry has none.
@@ -139,6 +141,7 @@ impl Entry {
             Availability::Disabled => Some(format!("`soul enable {name}` brings it back")),
             Availability::Retired => Some(format!("`soul restore {name}` brings it back")),
             Availability::Flagged => Some(format!("it is back once `soul test {name}` passes")),
+            Availability::Unavailable => self.reason.as_ref().map(|need| format!("it {need}")),
             _ => None,
         }
     }
@@ -168,8 +171,7 @@ impl Admitted {
 
 impl Skill {
     /// A skill that is part of the program.
-    pub(crate) fn built_in(name: Name, files: Files) -> Self {
-        let meta = crate::skill::describe(&files);
+    pub(crate) fn built_in(name: Name, meta: Meta, files: Files) -> Self {
         let Meta { kind, description, when_to_use, requires_toolsets, .. } = meta.clone();
         let (tier, revision, digest, state) = (Tier::BuiltIn, 1, Some(files.digest()), Availability::Live);
         let (provenance, origin, since, reason) = (Provenance::Owner, None, None, None);

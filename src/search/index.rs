@@ -17,6 +17,7 @@ use super::{
 use crate::{
     Code, Error, Result, Shelf,
     registry::{Entry, Skill},
+    skill::Name,
     skill::{Document, Files, SCRIPT_FILE, decode},
 };
 
@@ -160,7 +161,8 @@ impl Reader {
 
     pub fn hit(&self, segment: &Segment, doc: DocId, score: f32) -> Result<Hit> {
         let document = segment.store.get(doc)?;
-        let name = text(&document, self.fields.name).parse()?;
+        let name = text(&document, self.fields.name);
+        let name = if name.contains('.') { Name::dotted(&name) } else { name.parse()? };
         Ok(Hit { name, description: text(&document, self.fields.description), score })
     }
 

@@ -14,9 +14,13 @@ static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/skills");
 static SKILLS: LazyLock<Vec<Skill>> = LazyLock::new(|| {
     let read = |folder: &Dir| {
         let name = skill::stem(folder.path()).parse().expect("a built-in skill's folder is its name");
-        Skill::built_in(name, Files::embedded(folder))
+        let files = Files::embedded(folder);
+        Skill::built_in(name, skill::describe(&files), files)
     };
-    FOLDER.dirs().map(read).collect()
+    let skills = FOLDER.dirs().map(read);
+    #[cfg(feature = "capabilities")]
+    let skills = skills.chain(super::native::skills());
+    skills.collect()
 });
 
 pub fn all() -> &'static [Skill] {

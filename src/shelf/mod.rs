@@ -6,6 +6,8 @@
 
 mod built_in;
 mod copy;
+#[cfg(feature = "capabilities")]
+mod native;
 mod pause;
 mod prompt;
 mod view;
@@ -157,7 +159,8 @@ impl Shelf {
     /// A number that changes whenever any entry does. Its cost does not grow with the catalog.
     pub fn version(&self) -> Result<u64> {
         let mut hasher = DefaultHasher::new();
-        (built_in::digest(), self.home.settings()?.disabled).hash(&mut hasher);
+        let settings = self.home.settings()?;
+        (built_in::digest(), settings.disabled, settings.grants).hash(&mut hasher);
         self.read_catalogs(|it| Ok((it.root().to_owned(), it.tier(), it.version()?)))?.0.hash(&mut hasher);
         Ok(hasher.finish())
     }
@@ -169,8 +172,8 @@ impl Shelf {
         let mut tiers = tiers.into_iter();
         let mut entries = tiers.next().unwrap_or_default();
         entries.extend(tiers.flatten().chain(built_in::all().iter().map(|skill| skill.entry().clone())));
-        let disabled = self.home.settings()?.disabled;
-        entries.iter_mut().for_each(|entry| pause::apply(entry, &disabled));
+        let settings = self.home.settings()?;
+        entries.iter_mut().for_each(|entry| pause::apply(entry, &settings));
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         for same_name in entries.chunk_by_mut(|a, b| a.name == b.name) {
             let mut standing = same_name.iter_mut().filter(|entry| entry.state != Availability::Unverified);
@@ -214,7 +217,8 @@ impl Shelf {
     /// [`Shelf::get`], with None for a name that no readable tier has.
     pub(crate) fn find(&self, name: &str) -> Result<Option<Skill>> {
         let (mut found, mut unverified, mut faults) = (None, None, self.unopened.clone());
-        for catalog in &self.catalogs {
+        // No registry can hold a dotted id, so none need be opened for one.
+        for catalog in self.catalogs.iter().filter(|_| !name.contains('.')) {
             match catalog.find(name) {
                 Ok(None) => {}
                 Ok(skill) => {
@@ -233,9 +237,12 @@ impl Shelf {
             return unverified.map_or(Ok(None), Err);
         };
         warn(&faults);
-        if !skill.entry().tier.is_editable() && self.home.settings()?.disabled.contains_key(name) {
-            return Err(Error::new(Code::Inactive, format!("`{name}` is disabled"))
-                .hint(format!("`soul enable {name}` brings it back")));
+        if !skill.entry().tier.is_editable() {
+            let mut entry = skill.entry().clone();
+            pause::apply(&mut entry, &self.home.settings()?);
+            if let Some(hint) = entry.way_back() {
+                return Err(Error::new(Code::Inactive, format!("`{name}` is {}", entry.state)).hint(hint));
+            }
         }
         Ok(Some(skill))
     }

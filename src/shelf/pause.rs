@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Shelf, standing};
 use crate::{
-    Registry, Result,
+    Registry, Result, Settings,
     registry::{Action, Availability, Entry, Event, checked_reason},
-    skill::Name,
 };
 
 impl Shelf {
@@ -59,7 +58,7 @@ impl Shelf {
             for name in names {
                 let (action, changed) = match reason {
                     Some(reason) => {
-                        let before = settings.disabled.insert(name.parse()?, reason.into());
+                        let before = settings.disabled.insert(name.clone(), reason.into());
                         (Action::Disable, before.as_deref() != Some(reason))
                     }
                     None => (Action::Enable, settings.disabled.remove(name.as_str()).is_some()),
@@ -71,11 +70,13 @@ impl Shelf {
     }
 }
 
-/// Applies the pauses in the user's settings to a skill that no registry of theirs holds.
-pub(super) fn apply(entry: &mut Entry, disabled: &BTreeMap<Name, String>) {
+/// Applies the pauses and grants in the user's settings to a skill that no registry of theirs holds.
+pub(super) fn apply(entry: &mut Entry, settings: &Settings) {
+    #[cfg(feature = "capabilities")]
+    super::native::apply_grant(entry, settings);
     if !entry.tier.is_editable()
         && entry.is_live()
-        && let Some(reason) = disabled.get(&entry.name)
+        && let Some(reason) = settings.disabled.get(entry.name.as_str())
     {
         (entry.state, entry.reason) =
             (Availability::Disabled, Some(reason.clone()).filter(|it| !it.is_empty()));

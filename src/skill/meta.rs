@@ -22,6 +22,9 @@ pub enum Kind {
     Playbook,
     /// It has a `skill.rhai` to run.
     Script,
+    /// It is one of the program's own capabilities.
+    #[serde(skip_deserializing)]
+    Native,
 }
 
 impl fmt::Display for Kind {

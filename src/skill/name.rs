@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{Code, Error};
 
-/// At most 64 of `[a-z0-9-]`, with no leading, trailing or double hyphen.
+/// At most 64 of `[a-z0-9-]`, with no leading, trailing or double hyphen. Only native skills have dots.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(transparent)]
 pub struct Name(String);
@@ -28,6 +28,11 @@ impl Name {
     /// Stands in for the name of a skill that has none.
     pub(super) fn unnamed() -> Self {
         Self("unnamed".into())
+    }
+
+    /// The id of a native skill. Parsing refuses a dot, so no other skill can have it.
+    pub(crate) fn dotted(id: &str) -> Self {
+        Self(id.into())
     }
 
     /// The name as text.

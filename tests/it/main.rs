@@ -4,6 +4,7 @@ mod adoption;
 mod agents;
 mod agents_settings;
 mod authoring;
+mod capabilities;
 mod cli;
 mod cli_output;
 mod cli_reference;

@@ -5,6 +5,7 @@
 mod guide;
 mod inventory;
 mod manager;
+mod native;
 mod outcome;
 mod propose;
 mod run;
@@ -70,16 +71,19 @@ impl Listed {
     }
 }
 
-pub fn list() -> Vec<model::Tool> {
-    TOOLS.iter().map(|tool| (tool.describe)()).collect()
+pub fn list(server: &Server) -> Vec<model::Tool> {
+    TOOLS.iter().map(|tool| (tool.describe)()).chain(native::list(server)).collect()
 }
 
 /// Fails only for an unknown tool. Any other error is a result, which the model sees and can act on.
 pub fn call(server: &Server, request: CallToolRequestParams) -> Result<CallToolResult> {
-    let tool = TOOLS.iter().find(|tool| tool.name == request.name);
-    let tool =
-        tool.ok_or_else(|| Error::new(Code::NotFound, format!("there is no tool `{}`", request.name)))?;
-    Ok((tool.call)(server, request.arguments.unwrap_or_default().into()).unwrap_or_else(|error| {
+    let (name, arguments) = (request.name, request.arguments.unwrap_or_default().into());
+    let outcome = match (TOOLS.iter().find(|tool| tool.name == name), native::named(&name)) {
+        (Some(tool), _) => (tool.call)(server, arguments),
+        (None, Some(native)) => native::call(server, native, &arguments),
+        (None, None) => return Err(Error::new(Code::NotFound, format!("there is no tool `{name}`"))),
+    };
+    Ok(outcome.unwrap_or_else(|error| {
         let mut refusal = reply(worded(&error), json!({ "error": error }));
         refusal.is_error = Some(true);
         refusal

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Server, Tool, reply};
-use crate::Result;
+use crate::{Code, Error, Result, capability::Native, runner::Run};
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -32,12 +32,20 @@ impl Tool for SkillRun {
             Value::String(text) => text,
             data => data.to_string(),
         };
-        let run = server.offer.run(&self.name, &input)?;
-        let mut result = reply(run.trouble().or_else(|| run.output.clone()).unwrap_or_default(), json!(run));
-        if !run.printed.is_empty() {
-            result.content.push(ContentBlock::text(format!("It printed:\n{}", run.printed)));
+        // A host may let this tool run unasked, because it is pure. A capability is not.
+        if let Some(native) = Native::named(&self.name) {
+            return Err(Error::new(Code::Usage, format!("`{}` is a capability, not a script", self.name))
+                .hint(format!("call the tool {}", native.tool_name())));
         }
-        result.is_error = Some(!run.ok);
-        Ok(result)
+        server.offer.run(&self.name, &input).map(|run| reported(&run))
     }
+}
+
+pub fn reported(run: &Run) -> CallToolResult {
+    let mut result = reply(run.trouble().or_else(|| run.output.clone()).unwrap_or_default(), json!(run));
+    if !run.printed.is_empty() {
+        result.content.push(ContentBlock::text(format!("It printed:\n{}", run.printed)));
+    }
+    result.is_error = Some(!run.ok);
+    result
 }

@@ -126,7 +126,7 @@ pub fn handoff(proposal: &Proposal, digest: Digest) -> String {
             "SKILL.md, with `name` and `description` in its frontmatter; skill.rhai; and test.rhai",
             "Soul runs the script on each required test's input, and it must return what is expected.",
         ),
-        Kind::Playbook => (
+        Kind::Playbook | Kind::Native => (
             "SKILL.md, with `name` and `description` in its frontmatter, then the instructions",
             "The approver checks by hand that following it gives what each required test expects.",
         ),
