@@ -149,3 +149,70 @@ workflows:
     examples:
       - soul disable deploy --local --reason 'The cluster is moving.'
       - soul remove deploy
+
+  - name: propose-to-live
+    title: Take a missing capability from proposal to live skill
+    summary: Agree on what one bounded skill must do before anyone builds it, and hold the result to that.
+    required_inputs:
+      - The skill's name, scope, risk class and expected behaviour
+      - The tests that it must pass, each an input and the output expected
+    optional_inputs:
+      - Known weaknesses
+    steps:
+      - "`soul propose` records the gap."
+      - "`soul scope ID` signs the proposal, and opens a Beta workspace with a hand-off."
+      - A person or an agent builds it there, or `soul build ID` asks your model to.
+      - "`soul test ID` and `soul try ID` gather evidence, and `soul approve ID` signs the result."
+      - "`soul promote ID` makes it live, and `soul close ID` clears the proposal away."
+    approval: Two signatures, first on the scope and then on the code. Promoting and closing are steps of their own.
+    result: A live skill that passed the tests of its signed proposal.
+    boundary: The scope's signature approves no code. An edit voids the evidence, and a new skill never replaces a live one.
+    examples:
+      - soul scope slug
+      - soul promote slug
+
+  - name: build-with-a-model
+    title: Have a model build a scoped proposal
+    summary: Ask your model for one candidate, and test it in the sandbox.
+    required_inputs:
+      - A proposal whose scope is signed
+    needs_model: true
+    steps:
+      - "`soul build ID` sends the proposal and the drafting guide to the model."
+      - The reply is checked and tested once. `soul show ID` has the outcome.
+    approval: The scope is signed before, and the candidate is reviewed and signed after.
+    result: A Beta marked with the model's name, or a failure that is kept and shown as one.
+    boundary: The model gets no tools or files, and no second try. Nothing goes live.
+    examples:
+      - soul build slug
+
+  - name: author-from-a-sentence
+    title: Have a model draft a skill from a sentence
+    summary: Get one script or playbook from a request, where the policy asks for no proposal.
+    required_inputs:
+      - What the skill should do
+    needs_model: true
+    steps:
+      - "`soul author REQUEST` sends the request and the drafting guide to the model."
+      - The reply is checked, and a script is tested once. `soul review` takes it from there.
+    approval: None to draft. The candidate is reviewed and signed like any other.
+    result: A candidate marked with the model's name, or a failure that is kept and shown as one.
+    boundary: The model gets no tools or files, and no second try. Nothing goes live.
+    examples:
+      - soul author --script 'Turn a title into a URL slug'
+
+  - name: distill-repeated-work
+    title: Learn playbooks from repeated work
+    summary: Find procedures that succeeded in at least three conversations, and draft a playbook for each.
+    required_inputs:
+      - Claude Code or Codex transcripts, or the events that an agent's hooks recorded
+    optional_inputs:
+      - A model in your settings, for better prose
+    steps:
+      - "`soul distill PATH` reads transcripts. With no path it reads the recorded events."
+      - "`soul review` shows each draft with its steps, counts and dates."
+    approval: None to draft. Each playbook is reviewed and signed like any other.
+    result: At most three candidates a pass, and none that is live, pending or was once rejected.
+    boundary: It runs none of the commands that it reads. No secret, home path or tool output reaches a draft.
+    examples:
+      - soul distill ~/.claude/projects

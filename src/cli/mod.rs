@@ -104,8 +104,6 @@ commands! {
         Test(script::Test),
         Draft(draft::Draft),
         Refine(draft::Refine),
-        Author(studio::Author),
-        Build(studio::Build),
     }
     "Review" {
         List(list::List),
@@ -122,7 +120,9 @@ commands! {
     "Studio" {
         Propose(proposal::Propose),
         Scope(proposal::Scope),
+        Build(studio::Build),
         Close(proposal::Close),
+        Author(studio::Author),
         Inventory(inventory::Inventory),
     }
     "Live" {

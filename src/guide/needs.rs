@@ -58,7 +58,7 @@ impl Means<'_> {
         let model = (needs_model && !self.has_model).then(|| Obstacle {
             skill: None,
             reason: "no model is set".into(),
-            hint: Some("set `model` in your settings; `soul config` says where they are".into()),
+            hint: Some("`soul config model NAME --url URL` sets one".into()),
         });
         skills.filter_map(|name| self.obstacle(name)).chain(model).collect()
     }
