@@ -4,8 +4,10 @@
 //! skill of the built-in tier, and is unavailable until the user's own settings grant it.
 
 mod contract;
+mod files;
 mod grant;
 mod network;
+mod root;
 
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -16,7 +18,7 @@ use self::grant::Grant;
 use crate::{Code, Error, Home, Result, sandbox::limits::INPUT_BYTES};
 
 /// Every capability, by id.
-pub const ALL: &[Native] = &[Native::of::<network::Diagnose>()];
+pub const ALL: &[Native] = &[Native::of::<files::Inspect>(), Native::of::<network::Diagnose>()];
 
 /// One call's input. The fields' doc comments are what a model reads about them.
 trait Capability: DeserializeOwned + JsonSchema {
