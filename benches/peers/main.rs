@@ -6,6 +6,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod bench;
+mod capabilities;
 mod catalog;
 mod corpus;
 mod distill;
@@ -37,6 +38,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("team", team::run),
     ("ranking", ranking::run),
     ("distill", distill::run),
+    ("capabilities", capabilities::run),
 ];
 
 fn main() {

@@ -3,10 +3,12 @@
 //! To add one, implement [`Capability`] for the struct of its input, and list it in [`ALL`]. Each is a
 //! skill of the built-in tier, and is unavailable until the user's own settings grant it.
 
+mod compose;
 mod contract;
 mod files;
 mod grant;
 mod network;
+mod previews;
 mod root;
 
 use schemars::{JsonSchema, generate::SchemaSettings};
@@ -15,10 +17,12 @@ use serde_json::{Map, Value};
 
 pub use self::contract::{Contract, Rule, Stop};
 use self::grant::Grant;
+pub use self::previews::{Moment, Preview, confirm, discard, pending, preview};
 use crate::{Code, Error, Home, Result, sandbox::limits::INPUT_BYTES};
 
 /// Every capability, by id.
-pub const ALL: &[Native] = &[Native::of::<files::Inspect>(), Native::of::<network::Diagnose>()];
+pub const ALL: &[Native] =
+    &[Native::of::<files::Inspect>(), Native::of::<network::Diagnose>(), Native::of::<compose::Compose>()];
 
 /// One call's input. The fields' doc comments are what a model reads about them.
 trait Capability: DeserializeOwned + JsonSchema {

@@ -9,6 +9,7 @@ mod approve;
 mod approvers;
 mod check;
 mod config;
+mod confirm;
 mod connect;
 mod context;
 mod detach;
@@ -144,6 +145,7 @@ commands! {
         Mcp(mcp::Mcp),
         Hook(hook::Hook),
         Grant(grant::Grant),
+        Confirm(confirm::Confirm),
     }
     "Upkeep" {
         Record(stats::Record),

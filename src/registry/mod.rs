@@ -20,7 +20,7 @@ mod gate;
 mod govern;
 mod history;
 mod init;
-mod layout;
+pub(crate) mod layout;
 mod past;
 mod pause;
 mod pins;
