@@ -30,6 +30,8 @@ pub mod sources;
 #[cfg(feature = "http")]
 pub mod studio;
 pub mod trust;
+#[cfg(feature = "ui")]
+pub mod ui;
 pub mod upkeep;
 #[cfg(feature = "watch")]
 pub mod watch;
@@ -38,4 +40,4 @@ pub use error::{At, Code, Error, Result};
 pub use home::{Home, ModelSettings, Settings, Subscription, Target};
 pub use registry::{Catalog, Registry};
 pub use shelf::Shelf;
-pub use signer::{Signer, read_public_key};
+pub use signer::{Passphrase, Signer, read_public_key};

@@ -2,8 +2,9 @@
 //! and Soul never holds a decrypted key.
 
 use std::{
-    fs,
-    io::IsTerminal,
+    env, fmt, fs,
+    io::{self, IsTerminal, Read, Write},
+    os::fd::AsFd,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -20,6 +21,61 @@ use crate::{
 pub struct Signer {
     path: PathBuf,
     key: Key,
+    passphrase: Option<Passphrase>,
+}
+
+/// A passphrase from somewhere other than the terminal.
+///
+/// `ssh-keygen` asks a helper program for it. The helper is Soul itself, and reads it from a pipe, so it is
+/// in no file, argument or environment variable.
+#[derive(Clone)]
+pub struct Passphrase {
+    text: String,
+    helper: PathBuf,
+}
+
+impl Passphrase {
+    const VARIABLE: &str = "SOUL_IS_ASKPASS";
+    /// What `ssh-keygen` reads at most, and well within what a pipe holds.
+    const BYTES: usize = 1000;
+
+    /// Takes one line of text.
+    pub fn new(text: &str, home: &Home) -> Result<Self> {
+        if text.len() > Self::BYTES || text.contains(['\n', '\r', '\0']) {
+            return Err(Error::new(
+                Code::Usage,
+                format!("a passphrase is one line of at most {} bytes", Self::BYTES),
+            ));
+        }
+        Ok(Self { text: text.into(), helper: home.worker.clone() })
+    }
+
+    /// If `ssh-keygen` started this process as its helper, gives it one line and says so.
+    pub fn relay_if_asked() -> bool {
+        let is_asked = env::var_os(Self::VARIABLE).is_some();
+        // Unbuffered, since the next line is for the next helper.
+        if is_asked && let Ok(pipe) = io::stdin().as_fd().try_clone_to_owned() {
+            #[expect(clippy::unbuffered_bytes)]
+            let line = fs::File::from(pipe).bytes().map_while(Result::ok).take_while(|&byte| byte != b'\n');
+            io::stdout().write_all(&line.chain([b'\n']).collect::<Vec<_>>()).ok();
+        }
+        is_asked
+    }
+
+    fn offer_to(&self, keygen: &mut Command) -> io::Result<()> {
+        let (reader, mut writer) = io::pipe()?;
+        // A new key's is asked for twice.
+        writeln!(writer, "{0}\n{0}", self.text)?;
+        keygen.stdin(reader).stderr(Stdio::piped()).env("SSH_ASKPASS", &self.helper);
+        keygen.env("SSH_ASKPASS_REQUIRE", "force").env(Self::VARIABLE, "1");
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Passphrase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Passphrase").finish_non_exhaustive()
+    }
 }
 
 impl Signer {
@@ -33,7 +89,13 @@ impl Signer {
             Err(_) if text.contains("PRIVATE KEY") => read_public_key(&path.with_added_extension("pub"))?,
             Err(_) => read_public_key(&path)?,
         };
-        Ok(Self { path, key })
+        Ok(Self { path, key, passphrase: None })
+    }
+
+    /// Signs with this passphrase, and never asks at the terminal.
+    #[must_use]
+    pub fn with_passphrase(self, passphrase: Passphrase) -> Self {
+        Self { passphrase: Some(passphrase), ..self }
     }
 
     /// The key that was asked for, else the one in the user's settings, if any.
@@ -71,7 +133,7 @@ impl Signer {
         if !passphrase {
             keygen.args(["-N", ""]);
         }
-        run(&mut keygen)?;
+        run(&mut keygen, None)?;
         if passphrase && !PrivateKey::from_openssh(read_key_file(&path)?).is_ok_and(|key| key.is_encrypted())
         {
             fs::remove_file(&path).and_then(|()| fs::remove_file(&public)).at(&path)?;
@@ -95,10 +157,15 @@ impl Signer {
     /// False if the file alone is enough to sign with.
     pub fn is_protected(&self) -> Result<bool> {
         let text = read_key_file(&self.path)?;
-        Ok(match PrivateKey::from_openssh(&text) {
-            Ok(private) => private.is_encrypted() || self.key.as_str().starts_with("sk-"),
-            Err(_) => !text.contains("PRIVATE KEY") || text.contains("ENCRYPTED"),
-        })
+        Ok(!text.contains("PRIVATE KEY")
+            || self.key.as_str().starts_with("sk-")
+            || self.needs_passphrase()?)
+    }
+
+    /// Whether the key file is encrypted. An agent may hold the key all the same.
+    pub fn needs_passphrase(&self) -> Result<bool> {
+        let text = read_key_file(&self.path)?;
+        Ok(PrivateKey::from_openssh(&text).map_or(text.contains("ENCRYPTED"), |key| key.is_encrypted()))
     }
 
     /// Signs `text`, and returns the SSHSIG as one line of base64.
@@ -107,10 +174,13 @@ impl Signer {
         let folder = tempfile::tempdir().at(std::env::temp_dir())?;
         let (message, signature) = (folder.path().join("approval"), folder.path().join("approval.sig"));
         fs::write(&message, text).at(&message)?;
-        run(Command::new("ssh-keygen")
-            .args(["-q", "-Y", "sign", "-n", NAMESPACE, "-f"])
-            .arg(&self.path)
-            .arg(&message))?;
+        run(
+            Command::new("ssh-keygen")
+                .args(["-q", "-Y", "sign", "-n", NAMESPACE, "-f"])
+                .arg(&self.path)
+                .arg(&message),
+            self.passphrase.as_ref(),
+        )?;
         Ok(fs::read_to_string(&signature)
             .at(&signature)?
             .lines()
@@ -137,10 +207,12 @@ fn unusable(path: &Path) -> Error {
     Error::new(Code::Usage, format!("{} is not an SSH key", path.display()))
 }
 
-fn run(keygen: &mut Command) -> Result<()> {
+fn run(keygen: &mut Command, passphrase: Option<&Passphrase>) -> Result<()> {
     // At a terminal the user must see prompts such as "Confirm user presence".
     let stderr = if std::io::stderr().is_terminal() { Stdio::inherit() } else { Stdio::piped() };
-    let output = keygen.stdin(Stdio::inherit()).stderr(stderr).output().map_err(|error| {
+    keygen.stdin(Stdio::inherit()).stderr(stderr);
+    passphrase.map(|it| it.offer_to(keygen)).transpose().at("a pipe to ssh-keygen")?;
+    let output = keygen.output().map_err(|error| {
         Error::new(Code::Signing, format!("cannot run ssh-keygen: {error}"))
             .hint("install OpenSSH 8.2 or later")
     })?;
@@ -148,6 +220,9 @@ fn run(keygen: &mut Command) -> Result<()> {
         return Ok(());
     }
     let said = String::from_utf8_lossy(&output.stderr);
+    if passphrase.is_some() && said.contains("incorrect passphrase") {
+        return Err(Error::new(Code::Signing, "that is not the key's passphrase"));
+    }
     Err(Error::new(Code::Signing, format!("ssh-keygen failed ({}) {}", output.status, said.trim()))
         .hint("a key with a passphrase needs a terminal, or `ssh-add`"))
 }

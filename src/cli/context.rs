@@ -118,7 +118,8 @@ impl Context {
         Signer::require(self.named_key().as_deref(), &self.home)
     }
 
-    fn named_key(&self) -> Option<PathBuf> {
+    /// The key that `--key` or `SOUL_KEY` names.
+    pub fn named_key(&self) -> Option<PathBuf> {
         self.globals.signing_key.clone().or_else(|| path_variable("SOUL_KEY"))
     }
 

@@ -48,6 +48,7 @@ mod subscribe;
 mod sync;
 mod terminal;
 mod trust;
+mod ui;
 mod up;
 mod update;
 mod verify;
@@ -89,6 +90,7 @@ macro_rules! commands {
 commands! {
     "Start" {
         Up(up::Up),
+        Ui(ui::Ui),
         Init(init::Init),
         Key(key::Key),
         Watch(watch::Watch),

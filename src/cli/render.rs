@@ -171,32 +171,9 @@ pub fn contents(page: &mut Page, files: &[FileDiff]) {
     }
 }
 
-/// What an event means, in a sentence.
-pub fn event(event: &Event) -> String {
-    let (skill, id) = (line(&event.skill), line(event.id.as_ref().unwrap_or(&event.skill)));
-    match (event.event, event.revision.filter(|_| event.digest.is_some())) {
-        (Action::Promote | Action::Refine, Some(number)) => format!("approved {skill} as revision {number}"),
-        (Action::Revert, Some(number)) => format!("reverted {skill}, as revision {number}"),
-        (Action::Revert | Action::Remove, _) => format!("removed {skill}"),
-        (Action::Promote | Action::Refine, None) => format!("approved {skill}"),
-        (Action::Draft, _) => format!("drafted {id}"),
-        (Action::Reject, _) => format!("rejected {id}"),
-        (Action::Disable, _) => format!("disabled {skill}"),
-        (Action::Enable, _) => format!("enabled {skill}"),
-        (Action::Retire, _) => format!("retired {skill}"),
-        (Action::Restore, _) => format!("restored {skill}"),
-        (Action::Sign, _) => format!("signed {id}, which needs more signatures"),
-        (Action::Scope, _) => format!("signed the scope of {skill}"),
-        (Action::Approve, _) => format!("approved {id} for promotion; it is not live yet"),
-        (Action::Close, _) => format!("closed the proposal {skill}"),
-        (Action::Policy, _) => format!("adopted policy {skill}"),
-    }
-}
-
-/// What a command did. Drafts that it only recorded on the way are left out.
+/// What a command did.
 pub fn events(cx: &Context, page: &mut Page, events: &[Event]) {
-    let (drafts, decisions): (Vec<_>, Vec<_>) = events.iter().partition(|it| it.event == Action::Draft);
-    page.sample(if decisions.is_empty() { drafts } else { decisions }, |page, it| page.say(event(it)));
+    page.sample(Event::worth_telling(events), |page, it| page.say(line(it)));
     for it in events.iter().filter(|it| it.event == Action::Approve) {
         page.hint(Some(&cx.runnable(&format!("`soul promote {}` takes it live", it.skill))));
     }

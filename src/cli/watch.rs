@@ -10,7 +10,7 @@ use soul::{
 };
 
 use super::{
-    Context, detach, render, sync,
+    Context, detach, sync,
     terminal::{BAD, Page, WARN, line, paint},
 };
 
@@ -106,7 +106,7 @@ pub fn sentence(cx: &Context, notice: &Notice) -> String {
                 process(Running { pid: *pid, polling: *polling })
             )
         }
-        Notice::Committed(event) => render::event(event),
+        Notice::Committed(event) => line(event),
         Notice::Catalog(Update { name, entry }) => match entry {
             Some(entry) if entry.is_live() => format!("{name} is live, as revision {}", entry.revision),
             Some(entry) => {

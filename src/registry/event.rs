@@ -108,3 +108,37 @@ pub(super) fn actions_in(message: &str) -> impl Iterator<Item = (Action, &str)> 
         Some((serde_json::from_value(action.into()).ok()?, skill))
     })
 }
+
+impl Event {
+    /// What an operation did, less the drafts that it only recorded on the way.
+    pub fn worth_telling(events: &[Self]) -> Vec<&Self> {
+        let (drafts, decisions): (Vec<_>, Vec<_>) = events.iter().partition(|it| it.event == Action::Draft);
+        if decisions.is_empty() { drafts } else { decisions }
+    }
+}
+
+/// A phrase such as `approved deploy as revision 2`. An id is anybody's text, which a front escapes.
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (skill, id) = (&self.skill, self.id.as_ref().unwrap_or(&self.skill));
+        match (self.event, self.revision.filter(|_| self.digest.is_some())) {
+            (Action::Promote | Action::Refine, Some(number)) => {
+                write!(f, "approved {skill} as revision {number}")
+            }
+            (Action::Revert, Some(number)) => write!(f, "reverted {skill}, as revision {number}"),
+            (Action::Revert | Action::Remove, _) => write!(f, "removed {skill}"),
+            (Action::Promote | Action::Refine, None) => write!(f, "approved {skill}"),
+            (Action::Draft, _) => write!(f, "drafted {id}"),
+            (Action::Reject, _) => write!(f, "rejected {id}"),
+            (Action::Disable, _) => write!(f, "disabled {skill}"),
+            (Action::Enable, _) => write!(f, "enabled {skill}"),
+            (Action::Retire, _) => write!(f, "retired {skill}"),
+            (Action::Restore, _) => write!(f, "restored {skill}"),
+            (Action::Sign, _) => write!(f, "signed {id}, which needs more signatures"),
+            (Action::Scope, _) => write!(f, "signed the scope of {skill}"),
+            (Action::Approve, _) => write!(f, "approved {id} for promotion; it is not live yet"),
+            (Action::Close, _) => write!(f, "closed the proposal {skill}"),
+            (Action::Policy, _) => write!(f, "adopted policy {skill}"),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The dashboard: the queue, the skills and their history in a browser, served from the program itself.
+//!
+//! It holds no rules. A page is a plain function that calls the library and returns markup, in which
+//! `maud` escapes all text. `access` decides who gets in, and the `desk` keeps what pages list up to date.
+
+mod access;
+mod assets;
+mod desk;
+mod layout;
+mod pages;
+mod parts;
+mod route;
+
+use std::{
+    net::{Ipv4Addr, TcpListener},
+    path::PathBuf,
+    sync::Arc,
+    thread,
+};
+
+use axum::{
+    Router,
+    extract::{DefaultBodyLimit, State},
+    middleware,
+    response::{
+        IntoResponse,
+        sse::{Event, KeepAlive, Sse},
+    },
+    routing::get,
+    serve::ListenerExt,
+};
+use tokio_stream::{StreamExt, wrappers::WatchStream};
+
+use self::{access::Access, desk::Desk};
+use crate::{At, Registry, Result, skill::limits};
+
+/// The longest form: a `SKILL.md` at its limit with every byte percent-encoded, and a script beside it.
+const FORM_BYTES: usize = 6 * limits::MAIN_BYTES as usize;
+
+/// A dashboard that is being served, on threads of its own, until the process ends.
+pub struct Dashboard {
+    access: Arc<Access>,
+}
+
+impl Dashboard {
+    /// Serves `registry` on a loopback `port`, or with 0 on a free one. `key` overrides the one in the settings.
+    pub fn start(registry: &Registry, key: Option<PathBuf>, port: u16) -> Result<Self> {
+        let place = format!("port {port}");
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .at(&place)
+            .map_err(|error| error.hint("without --port, a free one is picked"))?;
+        let access = Arc::new(Access::new(listener.local_addr().at(&place)?.port())?);
+        let app = Router::new()
+            .merge(pages::routes())
+            .merge(assets::routes())
+            .route("/changes", get(changes))
+            .fallback(route::page(pages::missing))
+            .layer(DefaultBodyLimit::max(FORM_BYTES))
+            .layer(middleware::from_fn_with_state(access.clone(), access::guard))
+            .with_state(Desk::open(registry, key)?);
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().at(&place)?;
+        let listener = {
+            let _inside = runtime.enter();
+            listener
+                .set_nonblocking(true)
+                .and_then(|()| tokio::net::TcpListener::from_std(listener))
+                .at(&place)?
+        };
+        let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap_or_default());
+        let serve = move || runtime.block_on(async { axum::serve(listener, app).await });
+        thread::Builder::new().name("soul-ui".into()).spawn(serve).at(&place)?;
+        Ok(Self { access })
+    }
+
+    /// A new address that lets one browser in, once. It ends the one before.
+    pub fn invite(&self) -> Result<String> {
+        self.access.invite()
+    }
+}
+
+/// Tells an open page the desk's version, now and at each change.
+async fn changes(State(desk): State<Arc<Desk>>) -> impl IntoResponse {
+    let event = |version: u64| Ok::<_, std::convert::Infallible>(Event::default().data(version.to_string()));
+    Sse::new(WatchStream::new(desk.subscribe()).map(event)).keep_alive(KeepAlive::default())
+}

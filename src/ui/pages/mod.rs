@@ -1,0 +1,19 @@
+//! The pages. Each module has its `routes`: the page, and the actions of its forms.
+
+use std::sync::Arc;
+
+use axum::Router;
+
+use super::{Desk, layout::Page, route::Params};
+use crate::{Code, Error, Result};
+
+pub fn routes() -> Router<Arc<Desk>> {
+    let sections: [Router<Arc<Desk>>; _] = [
+        // One line for each module.
+    ];
+    sections.into_iter().fold(Router::new(), Router::merge)
+}
+
+pub fn missing(_: &Desk, _: &Params) -> Result<Page> {
+    Err(Error::new(Code::NotFound, "there is no such page"))
+}

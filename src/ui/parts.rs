@@ -1,0 +1,103 @@
+//! The small pieces that pages share. Each has its style in `base.css`.
+
+use std::fmt::Display;
+
+use maud::{Markup, html};
+
+use super::{Desk, route::Params};
+use crate::{
+    Error, Result,
+    registry::Event,
+    skill::{visible, visible_line},
+};
+
+/// How many rows a list shows at once.
+pub const PAGE: usize = 50;
+
+/// Anybody's text on one line, with what could hide in it written out.
+pub fn text(text: impl Display) -> Markup {
+    html! { (visible_line(&text.to_string())) }
+}
+
+/// Anybody's text with its lines kept.
+pub fn block(text: &str) -> Markup {
+    html! { pre.block tabindex="0" { (visible(text)) } }
+}
+
+/// One of Soul's own sentences, in which backticks mark commands and names.
+pub fn sentence(sentence: &str) -> Markup {
+    html! { @for (index, part) in visible_line(sentence).split('`').enumerate() {
+        @if index % 2 == 1 { code { (part) } } @else { (part) }
+    } }
+}
+
+/// One of Soul's own words for a state or a level, which also picks its colour.
+pub fn badge(word: impl Display) -> Markup {
+    html! { span.badge data-word=(word.to_string()) { (word.to_string()) } }
+}
+
+pub fn error(error: &Error) -> Markup {
+    html! { div.notice.bad role="alert" {
+        p { (sentence(&error.message)) }
+        @if let Some(hint) = &error.hint { p.hint { (sentence(hint)) } }
+    } }
+}
+
+/// What an operation did.
+pub fn events(events: &[Event]) -> Markup {
+    const SHOWN: usize = 3;
+    let told = Event::worth_telling(events);
+    html! {
+        @for event in told.iter().take(SHOWN) { p { (text(event)) } }
+        @if told.len() > SHOWN { p { "and " (told.len() - SHOWN) " more" } }
+        @if told.is_empty() { p { "There was nothing to do." } }
+        @if let Some(branch) = events.iter().find_map(|it| it.branch.as_ref()) {
+            p.hint { (sentence(&format!("It counts for the team once it is merged: `soul submit {branch}`"))) }
+        }
+    }
+}
+
+/// What stands in for a list with nothing in it: what that means, and what to do.
+pub fn empty(title: &str, advice: Markup) -> Markup {
+    html! { div.empty { p.strong { (title) } p { (advice) } } }
+}
+
+/// The part of `items` that the query's field `name` asks for, and the links to the rest.
+pub fn paged<'i, T>(items: &'i [T], params: &Params, name: &str) -> (&'i [T], Markup) {
+    let last = items.len().div_ceil(PAGE).max(1);
+    let number = params.get(name).parse().unwrap_or(1).clamp(1, last);
+    let (from, to) = ((number - 1) * PAGE, items.len().min(number * PAGE));
+    let links = html! { @if last > 1 { div.pager {
+        @if number > 1 { a rel="prev" href=(params.with(name, number - 1)) { "← Previous" } }
+        span { (from + 1) "–" (to) " of " (items.len()) }
+        @if number < last { a rel="next" href=(params.with(name, number + 1)) { "Next →" } }
+    } } };
+    (&items[from..to], links)
+}
+
+pub fn hidden(name: &str, value: impl Display) -> Markup {
+    html! { input type="hidden" name=(name) value=(value.to_string()); }
+}
+
+/// A dialog's content: a preview with the fields that pin it, and the button that posts them to `action`.
+pub fn confirmation(title: &str, action: &str, verb: &str, preview: Markup) -> Markup {
+    html! { form method="post" action=(action) {
+        h2 #dialog-title { (text(title)) }
+        (preview)
+        div.result {}
+        div.actions { button type="button" data-closes { "Cancel" } button.primary { (verb) } }
+    } }
+}
+
+/// [`confirmation`] for a step that signs. It asks for the passphrase, which [`Desk::signer`] reads.
+pub fn signing(desk: &Desk, title: &str, action: &str, verb: &str, preview: Markup) -> Result<Markup> {
+    let asks = desk.signer(&Params::default())?.needs_passphrase()?;
+    let preview = html! {
+        (preview)
+        @if asks {
+            label { "Passphrase of your approval key" input type="password" name="passphrase" autocomplete="off" autofocus; }
+            p.hint { "It is used for this one signature, and not kept." }
+        }
+    };
+    Ok(confirmation(title, action, verb, preview))
+}
