@@ -1,5 +1,7 @@
 //! The pages. Each module has its `routes`: the page, and the actions of its forms.
 
+mod setup;
+
 use std::sync::Arc;
 
 use axum::Router;
