@@ -22,6 +22,7 @@ use crate::{Code, Error, Result};
 
 /// A query's or a form's fields, in order. A name may repeat.
 #[derive(Clone, Default, Deserialize)]
+#[serde(transparent)]
 pub struct Params(Vec<(String, String)>);
 
 impl Params {
