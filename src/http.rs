@@ -1,6 +1,6 @@
 //! The one place that sets up an HTTP client, and the rules on where a key may go.
 
-use std::{sync::Arc, time::Duration};
+use std::{env, sync::Arc, time::Duration};
 
 use ureq::{
     Agent, Body,
@@ -11,7 +11,7 @@ use ureq::{
 };
 use url::{Host, Url};
 
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, skill};
 
 const CONNECT_TIME: Duration = Duration::from_secs(15);
 /// A shorter key is a placeholder, such as `ollama`, and hiding it would garble ordinary words.
@@ -60,6 +60,22 @@ impl Service {
         Err(Error::new(Code::Usage, format!("the key would go to {host} unencrypted")))
     }
 
+    /// Whether `name` can name a variable, and is not a key that was pasted in its place.
+    pub fn is_key_variable(name: &str) -> bool {
+        let is_allowed = |byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_');
+        !name.is_empty() && name.bytes().all(is_allowed) && skill::find_secrets(name.as_bytes()).is_empty()
+    }
+
+    /// The key for `service`, from the environment.
+    pub fn read_key(variable: &str, service: &str) -> Result<String> {
+        let key = env::var(variable).unwrap_or_default().trim().to_owned();
+        if !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Ok(key);
+        }
+        Err(Error::new(Code::Usage, format!("the variable {variable} does not hold a key for {service}"))
+            .hint(format!("set {variable} to the key alone, where Soul is started")))
+    }
+
     /// `allow_plain_http` is the user's word that the key may travel unencrypted.
     pub fn new(url: Url, key: Option<String>, allow_plain_http: bool) -> Result<Self> {
         if key.is_some() && !allow_plain_http {
@@ -72,12 +88,33 @@ impl Service {
 
     /// Posts JSON to `path`, below the address. `time` also covers reading the answer.
     pub fn post(&self, path: &str, json: &str, time: Duration) -> Result<Response<Body>, ureq::Error> {
-        let url = format!("{}/{path}", self.url.as_str().trim_end_matches('/'));
-        let mut request = self.agent.post(url).config().timeout_global(Some(time)).build();
+        let mut request = self.agent.post(self.below(path)).config().timeout_global(Some(time)).build();
         if let Some(key) = &self.key {
             request = request.header("authorization", format!("Bearer {key}"));
         }
         request.content_type("application/json").send(json)
+    }
+
+    /// Gets JSON from `path`, below the address, with the key in `key_header`. `query` is escaped here.
+    #[cfg(feature = "capabilities")]
+    pub fn get(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+        key_header: &str,
+        time: Duration,
+    ) -> Result<Response<Body>, ureq::Error> {
+        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+        let request = self.agent.get(format!("{}?{query}", self.below(path)));
+        let mut request = request.config().timeout_global(Some(time)).build();
+        if let Some(key) = &self.key {
+            request = request.header(key_header, key);
+        }
+        request.header("accept", "application/json").call()
+    }
+
+    fn below(&self, path: &str) -> String {
+        format!("{}/{path}", self.url.as_str().trim_end_matches('/'))
     }
 
     /// The address.

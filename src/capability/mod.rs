@@ -9,6 +9,7 @@ mod files;
 mod grant;
 mod network;
 mod previews;
+mod research;
 mod root;
 
 use schemars::{JsonSchema, generate::SchemaSettings};
@@ -21,8 +22,12 @@ pub use self::previews::{Moment, Preview, confirm, discard, pending, preview};
 use crate::{Code, Error, Home, Result, sandbox::limits::INPUT_BYTES};
 
 /// Every capability, by id.
-pub const ALL: &[Native] =
-    &[Native::of::<files::Inspect>(), Native::of::<network::Diagnose>(), Native::of::<compose::Compose>()];
+pub const ALL: &[Native] = &[
+    Native::of::<files::Inspect>(),
+    Native::of::<network::Diagnose>(),
+    Native::of::<research::Research>(),
+    Native::of::<compose::Compose>(),
+];
 
 /// One call's input. The fields' doc comments are what a model reads about them.
 trait Capability: DeserializeOwned + JsonSchema {

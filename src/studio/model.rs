@@ -1,7 +1,7 @@
 //! Asking the user's model one question, and holding its answer to a schema.
 
 use std::{
-    env, fmt, fs,
+    fmt, fs,
     io::Write,
     path::PathBuf,
     thread,
@@ -61,10 +61,6 @@ impl ModelSettings {
     fn checked_url(&self) -> Result<Url> {
         let wrong = |why: &str| Err(Error::new(Code::Usage, why).hint(HOW_TO_SET));
         let has_secret = |text: &str| !skill::find_secrets(text.as_bytes()).is_empty();
-        let is_variable = |name: &str| {
-            let is_allowed = |byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_');
-            !name.is_empty() && name.bytes().all(is_allowed) && !has_secret(name)
-        };
         let url = Service::address(&self.url).map_err(|error| error.hint(HOW_TO_SET))?;
         if self.name.trim().is_empty() || self.name.len() > NAME_BYTES {
             return wrong(&format!("a model's name has 1 to {NAME_BYTES} bytes"));
@@ -72,7 +68,7 @@ impl ModelSettings {
         if has_secret(&self.name) || has_secret(&self.url) {
             return wrong("the model's name or URL holds a secret");
         }
-        if !self.key_env.as_deref().is_none_or(is_variable) {
+        if !self.key_env.as_deref().is_none_or(Service::is_key_variable) {
             return wrong("`key_env` is the name of a variable, in capitals, and never the key itself");
         }
         if self.timeout_seconds.is_some_and(|seconds| !(1..=MOST_SECONDS).contains(&seconds)) {
@@ -98,7 +94,8 @@ impl Model {
     /// None if the user has set no model. This reads the key from the environment, and connects to nothing.
     pub fn from_settings(home: &Home) -> Result<Option<Self>> {
         let Some(settings) = home.settings()?.model else { return Ok(None) };
-        let (url, key) = (settings.checked_url()?, settings.key_env.as_deref().map(read_key).transpose()?);
+        let url = settings.checked_url()?;
+        let key = settings.key_env.as_deref().map(|name| Service::read_key(name, "the model")).transpose()?;
         let service = Service::new(url, key, settings.allow_plain_http)?;
         Ok(Some(Self { settings, service, replies: home.state.join("replies") }))
     }
@@ -272,15 +269,6 @@ impl Model {
         };
         Error { message, ..error }
     }
-}
-
-fn read_key(variable: &str) -> Result<String> {
-    let key = env::var(variable).unwrap_or_default().trim().to_owned();
-    if !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Ok(key);
-    }
-    Err(Error::new(Code::Usage, format!("the variable {variable} does not hold a key for the model"))
-        .hint(format!("set {variable} to the key alone, where Soul is started")))
 }
 
 fn retry_after(response: &Response<Body>) -> Option<Duration> {

@@ -38,6 +38,7 @@ mod pull_requests;
 mod recipes;
 mod refinements;
 mod required_check;
+mod research;
 mod retirement;
 mod retirement_simulation;
 mod run;
