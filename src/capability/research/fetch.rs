@@ -81,7 +81,7 @@ fn one(url: &str, network: &impl Network, deadline: Instant) -> Result<Page, Sto
     for _ in 0..=REDIRECTS {
         let response = get(&url, network, deadline)?;
         match (response.status().as_u16(), response.headers().get("location")) {
-            (200..300, _) => return read(url, response.into_body()),
+            (200..=299, _) => return read(url, response.into_body()),
             (301..=303 | 307 | 308, Some(next)) => {
                 url = address::checked_url(&String::from_utf8_lossy(next.as_bytes()), Some(&url))?;
             }

@@ -160,7 +160,7 @@ impl Engine {
         let remedy = match status {
             _ if status == self.api.set_up.0 => self.api.set_up.1,
             429 => "its rate limit or quota is used up, so try later",
-            200 | 300..400 | 404 => "that is no list of results, so check the URL in the grant",
+            200 | 300..=399 | 404 => "that is no list of results, so check the URL in the grant",
             401 | 403 => "it denies access",
             _ => "try later",
         };
