@@ -76,8 +76,8 @@ fn the_search_endpoint_may_be_private_but_no_source_may_even_with_a_proxy() {
     );
     let request = "GET /v1/search?q=c%2B%2B+%26+%C3%A9%23x%3D1%0D%0Ahost%3A+y&format=json ";
     assert!(server.asked()[0].head.starts_with(request), "{}", server.asked()[0].head);
-    let named = world.mcp(&[]).refusal("web_research", json!({ "urls": [format!("https://{at}")] }));
-    assert!(named.to_string().contains("public-address"));
+    let call = json!({ "name": "web_research", "arguments": { "urls": [format!("https://{at}")] } });
+    assert_eq!(world.mcp(&[]).ask("tools/call", call)["structuredContent"]["rule"], "public-address");
     assert!(trap.accept().is_err());
 }
 
@@ -123,6 +123,11 @@ fn searxng_says_what_went_wrong_and_no_results_is_a_result() {
     assert_eq!(report["searches"][0], json!({ "query": "a", "results": 0, "unresponsive_engines": 1 }));
     assert!(report["searches"][1]["error"].to_string().contains("500"));
     assert_eq!(report["sources"], json!([]));
+
+    let (compose, notes) = ("workspace.artifact.compose", world.root.with_file_name("notes"));
+    fs::create_dir(&notes).unwrap();
+    world.soul(&["grant", compose, notes.to_str().unwrap()]).ok();
+    world.call(compose, json!({ "path": notes.join("found.md"), "content": report["markdown"] }));
 }
 
 #[test]
