@@ -9,7 +9,7 @@ use soul::{
     registry::{Action, Beta, Candidate, Event, Passed, RequiredTest, TestOutcome, Trial},
     skill::{
         Finding, Level, State,
-        diff::{Change, FileDiff, Line, Side},
+        diff::{Change, FileDiff, Line},
         visible,
     },
 };
@@ -101,37 +101,13 @@ pub fn finding(cx: &Context, finding: &Finding, file: Option<&str>) -> String {
 
 /// One line on a changed file, with all that its lines cannot show.
 pub fn file_summary(file: &FileDiff) -> String {
-    let mode = |side: &Side| if side.executable { "executable" } else { "not executable" };
-    let form = |side: &Side| match side.encoding {
-        Some(encoding) => encoding.to_owned(),
-        None => format!("binary ({}, sha256 {})", count(side.size, "byte"), side.sha256.short()),
-    };
-    let mut notes = Vec::new();
-    match (&file.old, &file.new) {
-        (Some(old), Some(new)) => {
-            notes.extend((old.executable != new.executable).then(|| format!("now {}", mode(new))));
-            notes.extend((form(old) != form(new)).then(|| format!("{} -> {}", form(old), form(new))));
-        }
-        (old, new) => {
-            for side in old.iter().chain(new) {
-                notes.extend(side.executable.then(|| mode(side).to_owned()));
-                notes.extend((side.encoding != Some("UTF-8")).then(|| form(side)));
-                notes.extend((side.size == 0).then(|| "empty".to_owned()));
-            }
-        }
-    }
-    let notes: String = notes.iter().map(|note| format!(", {note}")).collect();
+    let notes: String = file.notes().iter().map(|note| format!(", {note}")).collect();
     format!("{}{notes}", line(&file.path))
 }
 
 /// What happened to a file, and its [`file_summary`].
 pub fn file_change(file: &FileDiff) -> String {
-    let verb = match (&file.old, &file.new) {
-        (None, _) => "added",
-        (_, None) => "removed",
-        _ => "changed",
-    };
-    format!("{verb} {}", file_summary(file))
+    format!("{} {}", file.verb(), file_summary(file))
 }
 
 /// Every line of a file stands behind a mark, so that none can pose as Soul's own output.

@@ -97,6 +97,42 @@ pub fn between(old: &Files, new: &Files) -> Vec<FileDiff> {
 }
 
 impl FileDiff {
+    /// `added`, `removed` or `changed`.
+    pub fn verb(&self) -> &'static str {
+        match (&self.old, &self.new) {
+            (None, _) => "added",
+            (_, None) => "removed",
+            _ => "changed",
+        }
+    }
+
+    /// All that its lines cannot show, such as its mode and encoding, in a few words each.
+    pub fn notes(&self) -> Vec<String> {
+        let mode = |side: &Side| if side.executable { "executable" } else { "not executable" };
+        let form = |side: &Side| match side.encoding {
+            Some(encoding) => encoding.to_owned(),
+            None => {
+                let plural = if side.size == 1 { "" } else { "s" };
+                format!("binary ({} byte{plural}, sha256 {})", side.size, side.sha256.short())
+            }
+        };
+        let mut notes = Vec::new();
+        match (&self.old, &self.new) {
+            (Some(old), Some(new)) => {
+                notes.extend((old.executable != new.executable).then(|| format!("now {}", mode(new))));
+                notes.extend((form(old) != form(new)).then(|| format!("{} -> {}", form(old), form(new))));
+            }
+            (old, new) => {
+                for side in old.iter().chain(new) {
+                    notes.extend(side.executable.then(|| mode(side).to_owned()));
+                    notes.extend((side.encoding != Some("UTF-8")).then(|| form(side)));
+                    notes.extend((side.size == 0).then(|| "empty".to_owned()));
+                }
+            }
+        }
+        notes
+    }
+
     /// Every line of every hunk.
     pub fn lines(&self) -> impl Iterator<Item = &Line> {
         self.hunks.iter().flat_map(|hunk| &hunk.lines)

@@ -5,8 +5,10 @@
 
 mod access;
 mod assets;
+mod changes;
 mod desk;
 mod layout;
+mod markdown;
 mod pages;
 mod parts;
 mod route;

@@ -1,8 +1,9 @@
 //! The small pieces that pages share. Each has its style in `base.css`.
 
-use std::fmt::Display;
+use std::{fmt::Display, sync::LazyLock};
 
 use maud::{Markup, html};
+use regex::Regex;
 
 use super::{Desk, route::Params};
 use crate::{
@@ -22,6 +23,23 @@ pub fn text(text: impl Display) -> Markup {
 /// Anybody's text with its lines kept.
 pub fn block(text: &str) -> Markup {
     html! { pre.block tabindex="0" { (visible(text)) } }
+}
+
+/// A skill's text with its lines kept, and what could hide in it written out and marked. It needs `skill.css`.
+pub fn revealed(text: &str) -> Markup {
+    static WRITTEN_OUT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(<U\+[0-9A-F]{4,6}>)+").expect("the pattern is valid"));
+    let text = visible(text);
+    let mut marked = WRITTEN_OUT.find_iter(&text);
+    html! { @for plain in WRITTEN_OUT.split(&text) {
+        (plain)
+        @if let Some(found) = marked.next() { mark.hidden-character { (found.as_str()) } }
+    } }
+}
+
+/// `1 line`, `2 lines`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// One of Soul's own sentences, in which backticks mark commands and names.
