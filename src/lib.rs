@@ -40,4 +40,4 @@ pub use error::{At, Code, Error, Result};
 pub use home::{Home, ModelSettings, Settings, Subscription, Target};
 pub use registry::{Catalog, Registry};
 pub use shelf::Shelf;
-pub use signer::{Passphrase, Signer, read_public_key};
+pub use signer::{Passphrase, Protection, Signer, read_public_key};

@@ -78,6 +78,23 @@ impl fmt::Debug for Passphrase {
     }
 }
 
+/// Where a new key's passphrase comes from. `true` stands for the terminal, and `false` for none.
+#[derive(Clone, Debug)]
+pub enum Protection {
+    /// It has none, so any program of the user's can sign with it.
+    None,
+    /// `ssh-keygen` asks at the terminal.
+    Asked,
+    /// The user has typed it already.
+    Given(Passphrase),
+}
+
+impl From<bool> for Protection {
+    fn from(is_asked: bool) -> Self {
+        if is_asked { Self::Asked } else { Self::None }
+    }
+}
+
 impl Signer {
     /// The key at `path`: a private key, or the public half of one that `ssh-agent` holds.
     pub fn open(path: &Path) -> Result<Self> {
@@ -114,8 +131,13 @@ impl Signer {
         })
     }
 
-    /// Makes an Ed25519 key at `path`. With `passphrase`, `ssh-keygen` asks for one at the terminal.
-    pub fn generate(path: &Path, passphrase: bool) -> Result<Self> {
+    /// Makes an Ed25519 key at `path`. The signer that it returns does not hold the passphrase.
+    pub fn generate(path: &Path, protection: impl Into<Protection>) -> Result<Self> {
+        let (passphrase, given) = match protection.into() {
+            Protection::None => (false, None),
+            Protection::Asked => (true, None),
+            Protection::Given(given) => (true, Some(given)),
+        };
         let without = "`soul key new --no-passphrase` makes a key that any program of yours can sign with";
         let path = std::path::absolute(path).at(path)?;
         let public = path.with_added_extension("pub");
@@ -123,7 +145,7 @@ impl Signer {
             return Err(Error::new(Code::Exists, format!("{} exists", taken.display()))
                 .hint("see it with `soul key show`"));
         }
-        if passphrase && !std::io::stdin().is_terminal() {
+        if passphrase && given.is_none() && !std::io::stdin().is_terminal() {
             return Err(Error::new(Code::Unconfirmed, "there is no terminal to ask for a passphrase at")
                 .hint(without));
         }
@@ -133,7 +155,7 @@ impl Signer {
         if !passphrase {
             keygen.args(["-N", ""]);
         }
-        run(&mut keygen, None)?;
+        run(&mut keygen, given.as_ref())?;
         if passphrase && !PrivateKey::from_openssh(read_key_file(&path)?).is_ok_and(|key| key.is_encrypted())
         {
             fs::remove_file(&path).and_then(|()| fs::remove_file(&public)).at(&path)?;

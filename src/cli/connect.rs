@@ -2,13 +2,12 @@
 
 use std::{
     collections::BTreeSet,
-    env,
     path::{Path, PathBuf},
 };
 
 use serde_json::json;
 use soul::{
-    At, Code, Error, Registry, Result,
+    Code, Error, Registry, Result,
     export::{self, Agent, HookEntry, Scope, ServerEntry, Site, Target},
     skill::{Name, visible},
 };
@@ -102,10 +101,7 @@ impl Connect {
     }
 
     fn keep(self, cx: &Context, registry: &Registry, path: PathBuf) -> Result<bool> {
-        let known = connected(registry, &path)?;
-        let mut target =
-            known.unwrap_or(Target { path, registry: registry.root().into(), ..Target::default() });
-        target.agents.extend(self.which.agent.map(|agent| agent.to_string()));
+        let mut target = Target::at(registry, &path, self.which.agent)?;
         target.built_ins |= self.built_ins;
         replace_if_given(&mut target.skills, self.skills);
         replace_if_given(&mut target.ignore, self.ignore);
@@ -116,31 +112,23 @@ impl Connect {
             page.say(format_args!("connected {}", line(synced.path.display())));
             sync::steps(cx, page, &synced);
         })?;
-        if !synced.guarded {
-            cx.advise("git tracks this folder, so it is synced and checked, but not guarded");
-        } else if soul::watch::running(registry)?.is_none() {
-            cx.advise("`soul watch --detach` guards it; until then `soul sync` does, when you run it");
+        if let Some(caveat) = synced.caveat(soul::watch::running(registry)?.is_some()) {
+            cx.advise(caveat);
         }
         Ok(!sync::has_failed(&synced))
     }
 
     fn add_server(&self, cx: &Context, registry: &Registry) -> Result<bool> {
-        let (site, program) = (Site::of(registry)?, env::current_exe().at("this program")?);
-        let mut arguments = vec!["-C", unicode(registry.root())?, "mcp"];
-        arguments.extend(self.toolsets.iter().flat_map(|toolset| ["--toolset", toolset]));
-        let (agent, scope) = (self.which.agent, self.which.scope.unwrap_or(site.scope));
-        let entry = ServerEntry::new(agent, &site, scope, unicode(&program)?, &arguments);
+        let entry = ServerEntry::serving(registry, self.which.agent, self.which.scope, &self.toolsets)?;
         self.add_entry(cx, "the MCP server", entry.path.as_deref(), &entry.text()?, || entry.install())
     }
 
     fn add_hook(&self, cx: &Context, registry: &Registry) -> Result<bool> {
-        let (site, program) = (Site::of(registry)?, env::current_exe().at("this program")?);
-        let (agent, scope) = (self.which.agent, self.which.scope.unwrap_or(site.scope));
-        let entry = HookEntry::new(agent, &site, scope, unicode(&program)?)?;
+        let entry = HookEntry::counting(registry, self.which.agent, self.which.scope)?;
         let is_done =
             self.add_entry(cx, "the hook", Some(&entry.path), &entry.text()?, || entry.install())?;
-        if agent == Some(Agent::Codex) {
-            cx.advise("Codex runs it once you have trusted it there, with /hooks");
+        if let Some(step) = self.which.agent.and_then(Agent::after_hook) {
+            cx.advise(step);
         }
         Ok(is_done)
     }
@@ -176,28 +164,17 @@ impl Connect {
         if !installed {
             cx.advise(&format!("add this to {place}"));
         }
-        if env::var_os("SOUL_HOME").is_some_and(|it| !it.is_empty()) {
-            cx.advise(&format!("SOUL_HOME is set here, so the agent must pass it to {what} too"));
+        if let Some(caveat) = export::home_caveat(what) {
+            cx.advise(&caveat);
         }
         Ok(obstacle.is_none())
     }
-}
-
-fn connected(registry: &Registry, path: &Path) -> Result<Option<Target>> {
-    let path = export::resolve(path)?;
-    Ok(export::targets(registry)?.into_iter().find(|target| target.path == path))
 }
 
 fn replace_if_given<T: Ord>(set: &mut BTreeSet<T>, given: Vec<T>) {
     if !given.is_empty() {
         *set = given.into_iter().collect();
     }
-}
-
-fn unicode(path: &Path) -> Result<&str> {
-    let refuse =
-        || Error::new(Code::Usage, format!("settings cannot name {}: it is not UTF-8", path.display()));
-    path.to_str().ok_or_else(refuse)
 }
 
 fn list(cx: &Context, targets: &[Target]) -> Result<()> {

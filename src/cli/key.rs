@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use soul::{
     Result, Signer,
-    registry::{Event, Founder},
+    registry::{Event, NewKey},
     skill::Name,
 };
 
@@ -47,13 +47,8 @@ impl Key {
         };
         // Whatever else is wrong should show before there is a key.
         let registry = cx.home.settings().and_then(|_| cx.registry_if_any())?;
-        let signer = Signer::generate(&path.unwrap_or(cx.home.config.join("approval-key")), !no_passphrase)?;
-        let before = cx.home.update_settings(|settings| Ok(settings.key.replace(signer.path().into())))?;
-        if let Some(before) = before.filter(|before| before != signer.path()) {
-            tracing::warn!("your settings named the key {}, and now name the new one", before.display());
-        }
-        let founder = Founder { key: signer.key().clone(), name };
-        let events = registry.map_or(Ok(Vec::new()), |it| it.found_policy_if_none(&founder))?;
+        let key = NewKey { path, protection: (!no_passphrase).into(), name };
+        let (signer, events) = key.make(&cx.home, registry.as_ref())?;
         cx.output(&data(&signer, &events), |page| {
             describe(page, &signer);
             render::events(cx, page, &events);

@@ -6,6 +6,7 @@
 mod agent_config;
 mod agent_hooks;
 mod agents;
+mod entries;
 mod follow;
 mod live;
 mod manifest;
@@ -25,10 +26,11 @@ pub use self::{
     agent_config::ServerEntry,
     agent_hooks::HookEntry,
     agents::{Agent, Scope, Site},
+    entries::home_caveat,
     follow::Follower,
     report::{Step, StepKind, Synced},
     shadows::{Shadow, shadows},
-    target::{connect, disconnect, leave, resolve, targets},
+    target::{connect, disconnect, leave, plan_connect, resolve, targets},
 };
 use self::{manifest::Manifest, pass::Pass, plan::Plan};
 pub use crate::home::Target;

@@ -20,6 +20,14 @@ pub struct Synced {
 }
 
 impl Synced {
+    /// What to tell whoever has just connected the folder, if writes there will not be undone at once.
+    pub fn caveat(&self, is_watched: bool) -> Option<&'static str> {
+        if !self.guarded {
+            return Some("git tracks this folder, so it is synced and checked, but not guarded");
+        }
+        (!is_watched).then_some("`soul watch --detach` guards it; until then `soul sync` does, when you run it")
+    }
+
     /// Whether there was nothing to do. Skills that wait for a decision do not count.
     pub fn in_sync(&self) -> bool {
         self.steps.iter().all(|step| step.kind == StepKind::Waiting)

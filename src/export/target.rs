@@ -21,6 +21,15 @@ pub(crate) fn all(home: &Home) -> Result<Vec<Target>> {
 }
 
 impl Target {
+    /// The target for the folder `path`, as it is connected or else with the defaults, and with `agent` on it.
+    pub fn at(registry: &Registry, path: &Path, agent: Option<Agent>) -> Result<Self> {
+        let path = resolve(path)?;
+        let known = targets(registry)?.into_iter().find(|target| target.path == path);
+        let mut target = known.unwrap_or(Self { path, registry: registry.root().into(), ..Self::default() });
+        target.agents.extend(agent.map(|agent| agent.to_string()));
+        Ok(target)
+    }
+
     /// Whether an agent working in `folder` may be reading it. One in another project is not.
     pub(crate) fn serves(&self, folder: &Path) -> bool {
         let project = Agent::ALL.into_iter().find_map(|agent| agent.project_of(&self.path));
@@ -31,6 +40,14 @@ impl Target {
 
 fn expanded(home: &Home, target: &Target) -> Target {
     Target { path: home.expand(&target.path), registry: home.expand(&target.registry), ..target.clone() }
+}
+
+/// What [`connect`] would do, or why it would refuse. It changes nothing.
+pub fn plan_connect(registry: &Registry, target: &Target) -> Result<Synced> {
+    let mut others = all(registry.home())?;
+    others.retain(|it| it.path != target.path || it.registry != registry.root());
+    ensure_apart(registry, &target.path, &others)?;
+    super::check(registry, target)
 }
 
 /// Registers a folder for `registry` to fill, and syncs it. Skills that are already there are queued.

@@ -170,7 +170,7 @@ impl Registry {
     }
 }
 
-fn queue_and(skill: Option<&str>) -> Scope {
+pub(super) fn queue_and(skill: Option<&str>) -> Scope {
     Scope::of(skill.map(|name| Spot::new(Area::Skills, name))).with(Area::Candidates)
 }
 
@@ -190,11 +190,11 @@ fn workspace<'s>(survey: &'s Survey, name: &Name) -> Result<Option<&'s Candidate
     Ok(Some(earlier))
 }
 
-fn approved(survey: &Survey, name: &str) -> Result<Option<Standing>> {
+pub(super) fn approved(survey: &Survey, name: &str) -> Result<Option<Standing>> {
     Ok(survey.standing(name)?.filter(|standing| standing.trouble.is_none()))
 }
 
-fn ensure_unused(survey: &Survey, name: &Name) -> Result<()> {
+pub(super) fn ensure_unused(survey: &Survey, name: &Name) -> Result<()> {
     if approved(survey, name)?.is_some() {
         Err(in_use(name, "live"))
     } else if survey.found.values().any(|it| it.name == *name || it.id == **name) {
@@ -314,6 +314,11 @@ impl Transaction<'_> {
         let files = overlay(&earlier.read()?.files, changes);
         let notes = Notes { refines: earlier.refines.clone(), ..earlier.place.notes.clone() };
         let arrival = self.authored(files, notes, &earlier.name, &earlier.id)?;
+        self.replace(survey, earlier, &arrival)
+    }
+
+    /// Puts `arrival` in the place of `earlier`, unless they are the same.
+    pub(super) fn replace(&mut self, survey: &Survey, earlier: &Candidate, arrival: &Arrival) -> Result<Candidate> {
         // What is about to be replaced may be in no commit yet.
         self.record([earlier].into_iter())?;
         if arrival.candidate.digest == earlier.digest {
@@ -322,7 +327,10 @@ impl Transaction<'_> {
         if earlier.place.entry != earlier.id {
             // A loose file has nowhere to keep notes, so it becomes a folder.
             self.write(&layout::candidate(&earlier.place.entry), None);
+            if !arrival.candidate.is_recordable() {
+                self.commit_as(self.drafts, "make a folder of a loose candidate\n")?;
+            }
         }
-        self.place(survey, &arrival, earlier.id.clone())
+        self.place(survey, arrival, earlier.id.clone())
     }
 }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Code, Error, Result,
     git::{Node, Objects},
-    skill::{self, File, Files, MAIN_FILE, NOTES_FILE, Name, Notes, Provenance, Snapshot},
+    skill::{self, File, Files, Kind, MAIN_FILE, NOTES_FILE, Name, Notes, Provenance, Snapshot},
 };
 
 /// What an import did.
@@ -64,38 +64,40 @@ impl Arrival {
     }
 }
 
+/// The files that a new skill starts with.
+pub(super) fn template(name: &Name, description: Option<&str>, kind: Kind) -> Files {
+    let description = description.unwrap_or("Say what this skill does, and when an agent should use it.");
+    let frontmatter = serde_yaml::Mapping::from_iter([
+        ("name".into(), name.as_str().into()),
+        ("description".into(), description.into()),
+    ]);
+    let frontmatter = serde_yaml::to_string(&frontmatter).expect("text is plain data");
+    let main = |body| File::new(MAIN_FILE, format!("---\n{frontmatter}---\n\n# {name}\n\n{body}"));
+    if kind != Kind::Script {
+        return vec![main(include_str!("templates/playbook.md"))].into();
+    }
+    Files::from_iter([
+        main(include_str!("templates/script.md")),
+        File::new(skill::SCRIPT_FILE, include_str!("templates/skill.rhai")),
+        File::new(crate::sandbox::TEST_FILE, include_str!("templates/test.rhai")),
+    ])
+}
+
 impl Registry {
     /// Starts a playbook from the template.
     pub fn create(&self, name: &str, description: Option<&str>) -> Result<Candidate> {
-        self.start_from(name, description, include_str!("templates/playbook.md"), &[])
+        self.start_from(name, description, Kind::Playbook)
     }
 
     /// Starts a script, with a test that passes, from the template.
     pub fn create_script(&self, name: &str, description: Option<&str>) -> Result<Candidate> {
-        let scripts = [
-            File::new(skill::SCRIPT_FILE, include_str!("templates/skill.rhai")),
-            File::new(crate::sandbox::TEST_FILE, include_str!("templates/test.rhai")),
-        ];
-        self.start_from(name, description, include_str!("templates/script.md"), &scripts)
+        self.start_from(name, description, Kind::Script)
     }
 
-    fn start_from(
-        &self,
-        name: &str,
-        description: Option<&str>,
-        body: &str,
-        others: &[File],
-    ) -> Result<Candidate> {
+    fn start_from(&self, name: &str, description: Option<&str>, kind: Kind) -> Result<Candidate> {
         let name = Name::slug(name).ok_or_else(|| {
             Error::new(Code::Usage, format!("`{name}` has no letter or digit to make a name of"))
         })?;
-        let description = description.unwrap_or("Say what this skill does, and when an agent should use it.");
-        let frontmatter = serde_yaml::Mapping::from_iter([
-            ("name".into(), name.as_str().into()),
-            ("description".into(), description.into()),
-        ]);
-        let frontmatter = serde_yaml::to_string(&frontmatter).expect("text is plain data");
-        let text = format!("---\n{frontmatter}---\n\n# {name}\n\n{body}");
         let notes = Notes { provenance: Some(Provenance::Owner), ..Notes::default() };
 
         let (mut added, _) = self.transact(|transaction| {
@@ -112,7 +114,7 @@ impl Registry {
                 );
                 return Err(Error::new(Code::Exists, format!("`{name}` is live")).hint(hint));
             }
-            let files = others.iter().cloned().chain([File::new(MAIN_FILE, text.as_str())]).collect();
+            let files = template(&name, description, kind);
             let added =
                 transaction.enqueue(&survey, &[Arrival::new(&self.repo.objects, files, &notes, &name)?])?;
             transaction.commit("").map(|()| added)

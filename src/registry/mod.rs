@@ -14,6 +14,7 @@ mod changes;
 mod ci;
 pub(crate) mod database;
 mod draft;
+mod edit;
 mod event;
 mod evidence;
 mod gate;
@@ -21,6 +22,7 @@ mod govern;
 mod history;
 mod init;
 pub(crate) mod layout;
+mod new_key;
 mod past;
 mod pause;
 mod pins;
@@ -62,6 +64,7 @@ pub use self::{
     changes::{Changes, Tracker, Update},
     ci::{Ci, CiFile},
     draft::{Added, Skipped},
+    edit::{Edit, Opened, Subject},
     event::{Action, Event},
     evidence::{TestResult, Trial},
     gate::Gate,
@@ -69,6 +72,7 @@ pub use self::{
     history::{LogEntry, Revision},
     init::{Founder, Initialised},
     layout::{Config, Drafts, Review},
+    new_key::NewKey,
     proposal::{Beta, Passed, Proposal, Proposed, RequiredTest, Risk, Stage, TestOutcome, TestState},
     pull::{Accept, Pulled, Renamed},
     pull_request::{Endorsement, OtherChange, PullRequest, Request},

@@ -19,6 +19,7 @@ mod meta;
 mod name;
 mod notes;
 mod path;
+mod retype;
 mod scan;
 mod secret;
 #[cfg(test)]
@@ -39,6 +40,7 @@ pub use meta::{Kind, Meta, describe};
 pub use name::Name;
 pub use notes::{Mirror, NOTES_FILE, Notes, Provenance};
 pub use path::{check_path, is_junk, is_loose, stem};
+pub use retype::{retype, with_lf};
 pub use secret::{Secret, find_secrets, mask_secrets};
 pub use text::decode;
 pub use workflow::{WORKFLOW_FILE, Workflow};

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::{Desk, route::Params};
 use crate::{
-    Error, Result,
+    Code, Error, Result,
     registry::Event,
     skill::{visible, visible_line},
 };
@@ -58,6 +58,8 @@ pub fn error(error: &Error) -> Markup {
     html! { div.notice.bad role="alert" {
         p { (sentence(&error.message)) }
         @if let Some(hint) = &error.hint { p.hint { (sentence(hint)) } }
+        @if error.code == Code::NoKey { p { a href="/setup" { "Set up your key" } } }
+        @if error.code == Code::Untrusted { p { a href="/setup" { "Trust this registry" } } }
     } }
 }
 

@@ -11,6 +11,7 @@ mod cli_reference;
 mod cli_terminal;
 mod compose;
 mod distill;
+mod editing;
 mod embedding;
 mod export;
 mod export_guard;

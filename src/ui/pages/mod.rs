@@ -1,6 +1,9 @@
 //! The pages. Each module has its `routes`: the page, and the actions of its forms.
 
+mod agents;
+mod editor;
 mod setup;
+mod write;
 
 use std::sync::Arc;
 
@@ -12,6 +15,10 @@ use crate::{Code, Error, Result};
 pub fn routes() -> Router<Arc<Desk>> {
     let sections: [Router<Arc<Desk>>; _] = [
         // One line for each module.
+        agents::routes(),
+        editor::routes(),
+        setup::routes(),
+        write::routes(),
     ];
     sections.into_iter().fold(Router::new(), Router::merge)
 }
