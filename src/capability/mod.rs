@@ -9,6 +9,7 @@ mod files;
 mod grant;
 mod network;
 mod previews;
+mod repository;
 mod research;
 mod root;
 
@@ -25,6 +26,7 @@ use crate::{Code, Error, Home, Result, sandbox::limits::INPUT_BYTES};
 pub const ALL: &[Native] = &[
     Native::of::<files::Inspect>(),
     Native::of::<network::Diagnose>(),
+    Native::of::<repository::Inspect>(),
     Native::of::<research::Research>(),
     Native::of::<compose::Compose>(),
 ];

@@ -38,6 +38,7 @@ mod pull;
 mod pull_requests;
 mod recipes;
 mod refinements;
+mod repository_inspect;
 mod required_check;
 mod research;
 mod retirement;
