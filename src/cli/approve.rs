@@ -178,7 +178,7 @@ fn preview(cx: &Context, registry: &Registry, approval: &Approval) -> Result<Pag
     let mut page = Page::default();
     page.say(format_args!("To sign: {}", count(batch.len(), "candidate")));
     page.sample(batch.iter().zip(changes), |page, (it, changes)| {
-        let (id, effect) = (paint(STRONG, line(&it.id)), line(render::effect(it)));
+        let (id, effect) = (paint(STRONG, line(&it.id)), line(it.effect()));
         page.say(format_args!("  {id}@{}  {effect}, provenance {}", it.digest.short(), it.provenance));
         page.sample(&changes, |page, file| page.say(format_args!("    {}", render::file_change(file))));
         it.beta.iter().for_each(|beta| render::beta(page, beta));

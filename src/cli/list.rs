@@ -46,7 +46,7 @@ pub fn candidate_row(it: &Candidate) -> [(anstyle::Style, String); 5] {
 }
 
 fn effect(candidate: &Candidate) -> String {
-    let mut effect = render::effect(candidate);
+    let mut effect = candidate.effect();
     if let Some(beta) = &candidate.beta {
         effect += &beta.risk.map(|risk| format!(", {risk} risk")).unwrap_or_default();
         effect += &format!(", {} of {} tests remain", beta.remaining(), beta.tests.len());

@@ -163,10 +163,7 @@ impl Close {
         let seen = registry.proposal(&self.name)?;
         let preview = Page::of(|page| {
             page.say(format_args!("To close: {}", seen.summary()));
-            page.say(match seen.stage {
-                Stage::Finished => "  This removes its file and its hand-off. The skill stays live.",
-                _ => "  This gives it up, and cancels its scope and any approval of its Beta, whose files stay.",
-            });
+            page.say(format_args!("  {}", seen.closing_effect()));
         });
         cx.confirm(&preview, "Close?")?;
         render::report(cx, &registry.close(&seen, &self.reason.unwrap_or_default())?)

@@ -31,18 +31,8 @@ impl Reject {
 /// What rejecting would do, beyond the queue too.
 pub fn preview(registry: &Registry, candidates: &[Candidate]) -> Result<Page> {
     let describe = |it: &Candidate| {
-        let mut text = format!("  {}  {}", it.id, render::effect(it));
-        if let Some(source) = &it.mirrors {
-            text += &if source == it.name.as_str() && !registry.replaced_by(it)?.is_empty() {
-                format!("; this restores the signed bytes in skills/{source}")
-            } else {
-                format!("; this removes skills/{source}")
-            };
-        }
-        if !it.signed_by.is_empty() {
-            text += &format!("; this cancels the signature of {}", render::commas(&it.signed_by));
-        }
-        Ok(line(text))
+        let more: String = registry.rejection_effects(it)?.iter().map(|it| format!("; {it}")).collect();
+        Ok(line(format_args!("  {}  {}{more}", it.id, it.effect())))
     };
     let lines = candidates.iter().map(describe).collect::<Result<Vec<_>>>()?;
     Ok(Page::of(|page| {

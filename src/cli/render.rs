@@ -32,22 +32,10 @@ pub fn state_style(state: State) -> Style {
     }
 }
 
-/// What approving a candidate would do, in a few words.
-pub fn effect(candidate: &Candidate) -> String {
-    match &candidate.refines {
-        _ if candidate.awaits_promotion() => format!("approved Beta of {}", candidate.name),
-        _ if candidate.beta.is_some() => format!("Beta of {}", candidate.name),
-        Some(name) if candidate.stale => format!("refines {name} (stale)"),
-        Some(name) => format!("refines {name}"),
-        None if candidate.id == *candidate.name => "new".into(),
-        None => format!("new, as {}", candidate.name),
-    }
-}
-
 /// All that a reviewer should know of a candidate, but for its files.
 pub fn candidate(cx: &Context, page: &mut Page, it: &Candidate) {
     let state = paint(state_style(it.state), it.state);
-    page.say(format_args!("{}  {state}  {}", paint(STRONG, line(&it.id)), line(effect(it))));
+    page.say(format_args!("{}  {state}  {}", paint(STRONG, line(&it.id)), line(it.effect())));
     page.field("description", &it.description);
     page.field("kind", it.kind);
     page.field("provenance", it.provenance);

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use soul::{
-    Registry, Result,
-    registry::{Attention, Entry},
+    Result,
+    registry::Entry,
     upkeep::{self, Plan, Retiree},
 };
 
@@ -84,18 +84,6 @@ fn as_json(Retiree { entry, reason, record }: &Retiree) -> Value {
         "uses": record.uses,
         "last_good": record.last_good,
     })
-}
-
-/// The line in `soul status`, if there is a plan or the records cannot be read.
-pub fn attention(registry: &Registry) -> Option<Attention> {
-    // A broken config has a line of its own.
-    registry.config().ok()?;
-    let message = match upkeep::plan(registry, Timestamp::now()) {
-        Ok(plan) if plan.retire.is_empty() => return None,
-        Ok(plan) => format!("{} could be retired", count(plan.retire.len(), "skill")),
-        Err(error) => format!("retirement cannot be planned: {error}"),
-    };
-    Some(Attention::new("retirement", message, "`soul retire` says why"))
 }
 
 /// Serve retired skills again, with a fresh record

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use soul::{Result, export};
+use soul::{Result, export, upkeep};
 
 use super::{
     Context,
     render::commas,
-    retire, sync,
+    sync,
     terminal::{self, line},
     watch,
 };
@@ -23,7 +23,7 @@ impl Status {
         let targets = export::targets(&registry)?;
         let shadows = export::shadows(&registry, &targets)?;
         status.attention.extend(shadows.iter().map(sync::shadowing));
-        status.attention.extend(retire::attention(&registry));
+        status.attention.extend(upkeep::attention(&registry));
         status.attention.iter_mut().for_each(|matter| matter.hint = cx.runnable(&matter.hint));
         let watcher = soul::watch::running(&registry)?;
         let mut data = serde_json::json!(status);

@@ -7,10 +7,21 @@ use crate::{Code, Error, Registry, Result};
 
 impl ServerEntry {
     /// The entry that serves `registry` to an agent with `toolsets`. With no `scope`, the registry's own is meant.
-    pub fn serving(registry: &Registry, agent: Option<Agent>, scope: Option<Scope>, toolsets: &[String]) -> Result<Self> {
+    pub fn serving(
+        registry: &Registry,
+        agent: Option<Agent>,
+        scope: Option<Scope>,
+        toolsets: &[String],
+    ) -> Result<Self> {
         let (site, mut arguments) = (Site::of(registry)?, vec!["-C", unicode(registry.root())?, "mcp"]);
         arguments.extend(toolsets.iter().flat_map(|toolset| ["--toolset", toolset]));
-        Ok(Self::new(agent, &site, scope.unwrap_or(site.scope), unicode(&registry.home().worker)?, &arguments))
+        Ok(Self::new(
+            agent,
+            &site,
+            scope.unwrap_or(site.scope),
+            unicode(&registry.home().worker)?,
+            &arguments,
+        ))
     }
 }
 

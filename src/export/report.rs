@@ -25,7 +25,8 @@ impl Synced {
         if !self.guarded {
             return Some("git tracks this folder, so it is synced and checked, but not guarded");
         }
-        (!is_watched).then_some("`soul watch --detach` guards it; until then `soul sync` does, when you run it")
+        (!is_watched)
+            .then_some("`soul watch --detach` guards it; until then `soul sync` does, when you run it")
     }
 
     /// Whether there was nothing to do. Skills that wait for a decision do not count.

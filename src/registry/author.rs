@@ -318,7 +318,12 @@ impl Transaction<'_> {
     }
 
     /// Puts `arrival` in the place of `earlier`, unless they are the same.
-    pub(super) fn replace(&mut self, survey: &Survey, earlier: &Candidate, arrival: &Arrival) -> Result<Candidate> {
+    pub(super) fn replace(
+        &mut self,
+        survey: &Survey,
+        earlier: &Candidate,
+        arrival: &Arrival,
+    ) -> Result<Candidate> {
         // What is about to be replaced may be in no commit yet.
         self.record([earlier].into_iter())?;
         if arrival.candidate.digest == earlier.digest {

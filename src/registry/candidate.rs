@@ -127,6 +127,32 @@ impl Candidate {
             .collect()
     }
 
+    /// What approving it would do, in a few words.
+    pub fn effect(&self) -> String {
+        match &self.refines {
+            _ if self.awaits_promotion() => format!("approved Beta of {}", self.name),
+            _ if self.beta.is_some() => format!("Beta of {}", self.name),
+            Some(name) if self.stale => format!("refines {name} (stale)"),
+            Some(name) => format!("refines {name}"),
+            None if self.id == *self.name => "new".into(),
+            None => format!("new, as {}", self.name),
+        }
+    }
+
+    /// A hash of what a decision on it is about. Its digest alone leaves out its notes, which say what it replaces.
+    pub fn seal(&self) -> Digest {
+        let Self { id, name, digest, refines, mirrors, beta, place, .. } = self;
+        let proposal = beta.as_ref().map(|it| it.proposal);
+        Digest::of(
+            serde_json::json!([id, name, digest, refines, mirrors, place.notes.base, proposal]).to_string(),
+        )
+    }
+
+    /// Itself, provided that it still has the [`seal`](Self::seal) that it was shown with.
+    pub fn sealed(self, seal: Digest) -> Result<Self> {
+        if self.seal() == seal { Ok(self) } else { Err(self.superseded()) }
+    }
+
     /// Its id as one word of a shell command.
     pub fn word(&self) -> String {
         let id = if self.id.starts_with('-') { &self.name } else { self.id.as_str() };

@@ -163,9 +163,11 @@ impl Transaction<'_> {
     fn save_new(&mut self, files: Files, provenance: Provenance) -> Result<Candidate> {
         let name = skill::inspect(&files.clone().into(), UNNAMED).name;
         let survey = Survey::take(self.signed, &queue_and(Some(&name)))?;
-        ensure_unused(&survey, &name)
-            .map_err(|error| error.hint(format!("nothing was saved; give it another `name` in {MAIN_FILE}")))?;
-        let arrival = self.edited(files, &Notes { provenance: Some(provenance), ..Notes::default() }, &name)?;
+        ensure_unused(&survey, &name).map_err(|error| {
+            error.hint(format!("nothing was saved; give it another `name` in {MAIN_FILE}"))
+        })?;
+        let arrival =
+            self.edited(files, &Notes { provenance: Some(provenance), ..Notes::default() }, &name)?;
         Ok(self.enqueue(&survey, [&arrival])?.remove(0))
     }
 

@@ -17,6 +17,21 @@ impl Registry {
         )
     }
 
+    /// What rejecting a candidate would do beyond the queue, in a clause each.
+    pub fn rejection_effects(&self, candidate: &Candidate) -> Result<Vec<String>> {
+        let mut effects = Vec::new();
+        if let Some(source) = &candidate.mirrors {
+            let restores = source == candidate.name.as_str() && !self.replaced_by(candidate)?.is_empty();
+            let verb = if restores { "restores the signed bytes in" } else { "removes" };
+            effects.push(format!("this {verb} skills/{source}"));
+        }
+        if !candidate.signed_by.is_empty() {
+            let signers: Vec<_> = candidate.signed_by.iter().map(Name::as_str).collect();
+            effects.push(format!("this cancels the signature of {}", signers.join(", ")));
+        }
+        Ok(effects)
+    }
+
     /// Takes exactly these revisions out of the queue, and cancels their signatures.
     ///
     /// For a mirror it also takes the edit out of `skills/`, putting back the signed bytes if there are any.

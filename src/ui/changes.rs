@@ -23,7 +23,7 @@ use crate::skill::{
 };
 
 /// The weight of one part: the bytes of its text, and the following for each row and each file.
-const PART: usize = 300_000;
+pub const PART: usize = 300_000;
 const ROW: usize = 100;
 const FILE: usize = 2_000;
 /// A longer line goes on in further rows.
@@ -93,6 +93,12 @@ impl<'a> Sheet<'a> {
         &self.files
     }
 
+    /// Draws all of it if that fits in `room`, which shrinks by as much. `room` starts as [`PART`].
+    pub fn whole(&self, room: &mut usize) -> Option<Markup> {
+        *room = room.checked_sub(self.walk().map(|(.., row)| weight(row)).sum())?;
+        Some(self.draw(1, None).markup)
+    }
+
     /// The part that the query's field `name` asks for, or else the one with its `line`, with links to the rest.
     pub fn paged(&self, params: &Params, name: &str) -> Drawn {
         let with_line = || {
@@ -107,9 +113,9 @@ impl<'a> Sheet<'a> {
         let all = self.files.iter().flat_map(|file| {
             iter::once(None).chain(file.hunks.iter().flat_map(rows).map(Some)).map(move |row| (file, row))
         });
-        all.scan(0, |weight, (file, row)| {
-            let part = *weight / PART + 1;
-            *weight += row.map_or(FILE, |row| ROW + row.text.len());
+        all.scan(0, |sum, (file, row)| {
+            let part = *sum / PART + 1;
+            *sum += weight(row);
             Some((part, file, row))
         })
     }
@@ -206,6 +212,11 @@ impl<'a> Sheet<'a> {
 /// A finding, short of its place.
 pub fn finding(it: &Finding) -> Markup {
     html! { (parts::badge(it.level)) " " strong { (parts::text(&it.code)) } " " (parts::sentence(&it.message)) }
+}
+
+/// The weight of a row, or with none of a file's heading.
+fn weight(row: Option<Row>) -> usize {
+    row.map_or(FILE, |row| ROW + row.text.len())
 }
 
 fn rows(hunk: &Hunk) -> impl Iterator<Item = Row<'_>> {

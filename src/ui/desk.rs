@@ -60,8 +60,7 @@ impl Desk {
 
     /// The approval key, with the passphrase that the form holds, if any.
     pub fn signer(&self, form: &Params) -> Result<Signer> {
-        let signer =
-            Signer::require(self.key.as_deref(), &self.home)?;
+        let signer = Signer::require(self.key.as_deref(), &self.home)?;
         Ok(signer.with_passphrase(Passphrase::new(form.get("passphrase"), &self.home)?))
     }
 

@@ -24,13 +24,14 @@ const SECTIONS: [(Section, &str, &str); 5] = [
     (Section::Guide, "Guide", "/guide"),
 ];
 
-const KEYS: [(&str, &str); 8] = [
+const KEYS: [(&str, &str); 9] = [
     ("j", "Next"),
     ("k", "Previous"),
     ("Enter", "Open"),
     ("x", "Select"),
     ("a", "Approve"),
     ("r", "Reject"),
+    ("Ctrl Enter", "Go ahead with a preview"),
     ("/", "Search"),
     ("?", "This list"),
 ];

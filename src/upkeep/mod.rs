@@ -14,7 +14,7 @@ pub use self::planner::{Plan, Planner, Reason, Retiree};
 use crate::{
     Code, Error, Home, Registry, Result, Shelf,
     outcomes::{Outcomes, Record},
-    registry::{Availability, Entry, Event},
+    registry::{Attention, Availability, Entry, Event},
 };
 
 /// What to do about the registry's own live skills, on this machine's records. It changes nothing.
@@ -71,4 +71,17 @@ fn live_records(registry: &Registry) -> Result<Vec<(Entry, Record)>> {
 
 fn verdicts(retirees: &[Retiree]) -> Vec<(&Entry, String)> {
     retirees.iter().map(|it| (&it.entry, format!("{}: {}", it.reason, it.evidence()))).collect()
+}
+
+/// The line in `soul status`, if there is a plan or the records cannot be read.
+pub fn attention(registry: &Registry) -> Option<Attention> {
+    // A broken config has a line of its own.
+    registry.config().ok()?;
+    let message = match plan(registry, Timestamp::now()) {
+        Ok(plan) if plan.retire.is_empty() => return None,
+        Ok(plan) if plan.retire.len() == 1 => "1 skill could be retired".into(),
+        Ok(plan) => format!("{} skills could be retired", plan.retire.len()),
+        Err(error) => format!("retirement cannot be planned: {error}"),
+    };
+    Some(Attention::new("retirement", message, "`soul retire` says why"))
 }

@@ -43,7 +43,8 @@ fn a_new_skill_is_the_owners_and_takes_no_used_name() {
 #[test]
 fn an_edit_does_not_launder_provenance() {
     let world = World::new();
-    let draft = Submission { name: "noted".into(), content: playbook("noted", "Run."), ..Submission::default() };
+    let draft =
+        Submission { name: "noted".into(), content: playbook("noted", "Run."), ..Submission::default() };
     world.registry().draft(&draft).unwrap();
     world.write("skills-candidates/claimed.md", "---\nprovenance: agent\n---\nRun.\n");
     for id in ["noted", "claimed"] {
@@ -107,7 +108,10 @@ fn other_files_modes_line_ends_and_the_mark_survive() {
 
     let files = save(&world, candidate("deploy"), &playbook("deploy", "Two.")).unwrap().read().unwrap().files;
     let files: Vec<_> = files.iter().map(|it| (&*it.path, it.executable, &*it.bytes)).collect();
-    assert_eq!(files, [("bin/go.sh", true, &b"echo\r\n\n"[..]), ("skill.md", true, windows("Two.").as_bytes())]);
+    assert_eq!(
+        files,
+        [("bin/go.sh", true, &b"echo\r\n\n"[..]), ("skill.md", true, windows("Two.").as_bytes())]
+    );
 }
 
 #[test]
@@ -115,7 +119,8 @@ fn a_failing_test_is_saved_as_blocked_and_names_its_line() {
     let (world, template) = (World::new(), Opened::template(None, Kind::Script).unwrap());
     let mut texts = Edit::FILES.map(|path| (path, template.text(path).unwrap()));
     texts[0].1 = "fn run(input) {\n    throw \"no\";\n}\n".into();
-    let saved = world.registry().save(&Edit { subject: Subject::New, opened: None, texts: texts.into() }).unwrap();
+    let saved =
+        world.registry().save(&Edit { subject: Subject::New, opened: None, texts: texts.into() }).unwrap();
     assert_eq!((saved.state, saved.findings[0].line), (State::Blocked, Some(2)));
     world.assert_tidy();
 }

@@ -127,12 +127,25 @@ impl Proposed {
         }
     }
 
+    /// Its file as text, with secrets masked.
+    pub fn source(&self) -> String {
+        crate::skill::mask_secrets(&String::from_utf8_lossy(&self.text)).into()
+    }
+
+    /// What closing it would do.
+    pub fn closing_effect(&self) -> &'static str {
+        match self.stage {
+            Stage::Finished => "This removes its file and its hand-off. The skill stays live.",
+            _ => "This gives it up, and cancels its scope and any approval of its Beta, whose files stay.",
+        }
+    }
+
     /// Whether it may enter git unasked: it was read in full, and holds no secret.
     pub(super) fn is_recordable(&self) -> bool {
         (1..=Proposal::MAX_BYTES).contains(&self.text.len()) && !self.holds().contains("secret")
     }
 
-    pub(super) fn superseded(&self) -> Error {
+    pub(crate) fn superseded(&self) -> Error {
         Error::new(Code::Superseded, format!("the proposal `{}` changed after you reviewed it", self.name))
             .hint(format!("see the new revision with `soul scope {}`", self.name))
     }

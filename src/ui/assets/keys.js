@@ -2,6 +2,12 @@
 
 export function handleKeys() {
   document.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+      const form = document.querySelector("dialog[open] form");
+      if (!(form instanceof HTMLFormElement)) return;
+      event.preventDefault();
+      form.requestSubmit();
+    }
     const typing = document.activeElement?.matches("textarea, select, input:not([type=checkbox])");
     if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
     if (press(event.key)) event.preventDefault();
@@ -24,7 +30,8 @@ function press(key) {
   } else if (key === "j" || key === "k") {
     const rows = [...document.querySelectorAll("[data-row]")];
     const next = row ? rows[rows.indexOf(row) + (key === "j" ? 1 : -1)] : rows[0];
-    next?.querySelector("a")?.focus();
+    const stop = next?.querySelector("a, button");
+    if (stop instanceof HTMLElement) stop.focus();
   } else if (key === "/") {
     location.assign("/skills#search");
   } else {

@@ -51,16 +51,27 @@ pub fn draw(subject: &Subject, opened: &Opened, more: &Markup) -> Markup {
             }
             div.stack.side {
                 section.card aria-live="polite" { h2 { "Checks" } (checks(subject, opened.candidate.as_ref())) }
-                form.card #trial method="post" action="/write/try" {
-                    h2 { "Try" }
-                    p.hint { @if is_script { "Runs the saved script once, and keeps the trial for its reviewer." }
-                             @else { "Shows what an agent would get from the saved text." } }
-                    label { @if is_script { "Input" } @else { "Arguments" } textarea name="input" rows="2" spellcheck="false" {} }
-                    button { "Try" }
-                    div.result aria-live="polite" {}
-                }
+                (trial_form(is_script))
                 (more)
             }
+        }
+    }
+}
+
+/// The card that tries a candidate, for pages that have no editor.
+pub fn try_card(candidate: &Candidate) -> Markup {
+    html! { (hidden_for_trial(candidate)) (trial_form(candidate.kind == Kind::Script)) }
+}
+
+fn trial_form(is_script: bool) -> Markup {
+    html! {
+        form.card #trial method="post" action="/write/try" {
+            h2 { "Try" }
+            p.hint { @if is_script { "Runs the saved script once, and keeps the trial for its reviewer." }
+                     @else { "Shows what an agent would get from the saved text." } }
+            label { @if is_script { "Input" } @else { "Arguments" } textarea #trial-input name="input" rows="2" spellcheck="false" {} }
+            button { "Try" }
+            div.result #tried aria-live="polite" {}
         }
     }
 }
@@ -257,8 +268,11 @@ fn try_out(desk: &Desk, form: &Params) -> Result<Done> {
     };
     let (candidate, input) = (desk.registry()?.candidate(&id)?, skill::with_lf(form.get("input")));
     if candidate.digest != digest {
-        return Err(Error::new(Code::Superseded, format!("`{id}` was changed elsewhere after you opened it"))
-            .hint("nothing was run; saving shows what is there now"));
+        return Err(Error::new(
+            Code::Superseded,
+            format!("`{id}` was changed elsewhere after you opened it"),
+        )
+        .hint("nothing was run"));
     }
     let outcome = if candidate.kind == Kind::Script {
         let ran = Gate::new(desk.home()).trial(&candidate, &input)?;
@@ -267,7 +281,9 @@ fn try_out(desk: &Desk, form: &Params) -> Result<Done> {
     } else {
         html! { h3 { "An agent would get" } (block(&View::of_candidate(&candidate, &input)?.to_string())) }
     };
-    Ok(Done::Show(html! { h3 { "Given" } @if input.is_empty() { p.faint { "Nothing" } } @else { (block(&input)) } (outcome) }))
+    Ok(Done::Show(
+        html! { h3 { "Given" } @if input.is_empty() { p.faint { "Nothing" } } @else { (block(&input)) } (outcome) },
+    ))
 }
 
 fn trial(run: &Run) -> Markup {

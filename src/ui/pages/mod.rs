@@ -1,7 +1,13 @@
 //! The pages. Each module has its `routes`: the page, and the actions of its forms.
 
 mod agents;
+mod artifacts;
+mod decide;
+mod dossier;
 mod editor;
+mod proposal;
+mod queue;
+mod review;
 mod setup;
 mod write;
 
@@ -16,7 +22,12 @@ pub fn routes() -> Router<Arc<Desk>> {
     let sections: [Router<Arc<Desk>>; _] = [
         // One line for each module.
         agents::routes(),
+        artifacts::routes(),
+        decide::routes(),
         editor::routes(),
+        proposal::routes(),
+        queue::routes(),
+        review::routes(),
         setup::routes(),
         write::routes(),
     ];

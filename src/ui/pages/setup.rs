@@ -45,7 +45,9 @@ fn setup(desk: &Desk, _: &Params) -> Result<Page> {
     let founds = registry.policy().is_err_and(|error| error.code == Code::NoKey);
     let key = match &signer {
         Ok(signer) => key_facts(signer)?,
-        Err(error) => html! { @if error.code != Code::NoKey { (parts::error(error)) } (key_form(desk, founds)) },
+        Err(error) => {
+            html! { @if error.code != Code::NoKey { (parts::error(error)) } (key_form(desk, founds)) }
+        }
     };
     let (is_connected, agents) = agents::overview(&registry)?;
     let body = html! { div.setup.stack {
@@ -121,7 +123,9 @@ fn standing(registry: &Registry, signer: Option<&Signer>) -> (bool, Markup) {
         },
         (Err(error), ..) if error.code == Code::Untrusted => trust_form(),
         (Err(error), ..) if error.code != Code::NoKey => parts::error(error),
-        (.., None) => html! { p { "It has no policy yet. Making your key founds one, with you as its approver and admin." } },
+        (.., None) => {
+            html! { p { "It has no policy yet. Making your key founds one, with you as its approver and admin." } }
+        }
         (.., Some(_)) => html! { form method="post" action="/setup/policy" {
             p { "It has no policy yet, so nothing can go live. The first makes you its approver and admin." }
             div.fields { (name_field()) }

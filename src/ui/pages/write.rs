@@ -40,7 +40,11 @@ fn write(desk: &Desk, query: &Params) -> Result<Page> {
         [id, ..] => (id, candidate_or_proposal(desk, id)?),
     };
     // An editor is never drawn again under the writer's hands. Saving tells them of any change.
-    Ok(Page { live: Live::Still, assets: &["write.css", "write.js"], ..Page::new(Section::Write, title, body) })
+    Ok(Page {
+        live: Live::Still,
+        assets: &["write.css", "write.js"],
+        ..Page::new(Section::Write, title, body)
+    })
 }
 
 fn kind_of(word: &str) -> Kind {
@@ -92,7 +96,8 @@ fn unbuilt(desk: &Desk, Proposed { name, handoff, .. }: &Proposed) -> Result<Mar
 
 fn start(desk: &Desk) -> Result<Markup> {
     let queue = desk.queue()?;
-    let scoped: Vec<_> = queue.proposals.iter().filter(|it| it.stage == Stage::Scoped).take(parts::PAGE).collect();
+    let scoped: Vec<_> =
+        queue.proposals.iter().filter(|it| it.stage == Stage::Scoped).take(parts::PAGE).collect();
     let fields = html! {
         label { "What should the skill do?"
             textarea name="request" rows="6" required placeholder="Roll back a failed deploy with Helm, and say how to tell that it worked." {}
