@@ -216,3 +216,101 @@ workflows:
     boundary: It runs none of the commands that it reads. No secret, home path or tool output reaches a draft.
     examples:
       - soul distill ~/.claude/projects
+
+  - name: inspect-files
+    title: Let an agent look into a folder
+    summary: List a folder, describe a path or read a short text file, under a folder that you granted.
+    required_inputs:
+      - What to do (list, describe or read), and the path
+    skills: [files.inspect]
+    steps:
+      - "`soul grant files.inspect DIR` names the folder."
+      - The agent calls the tool, once for each path.
+    approval: Your grant, once. Calls need no more.
+    result: Up to 100 entries, or 32 KiB of text.
+    boundary: It changes nothing, and refuses hidden paths, symlinks and what looks like a secret.
+    examples:
+      - soul grant files.inspect ~/notes
+      - soul show files.inspect
+
+  - name: inspect-a-repository
+    title: Let an agent see where a repository stands
+    summary: Give the branch, the changed paths, the last commits and the diff of a repository that you granted.
+    required_inputs:
+      - The repository, if several are granted
+    skills: [repository.inspect]
+    steps:
+      - "`soul grant repository.inspect DIR` names the repository."
+      - The agent calls the tool.
+    approval: Your grant, once. Calls need no more.
+    result: Up to 100 changed paths, 10 commits and 24 KiB of diff.
+    boundary: It changes nothing, runs nothing and contacts no remote. A file that holds a secret is withheld.
+    examples:
+      - soul grant repository.inspect ~/work/site
+      - soul run repository.inspect
+
+  - name: diagnose-the-network
+    title: Find out why something cannot be reached
+    summary: Check local addresses and routes, one name, a fixed probe or one TCP port.
+    required_inputs:
+      - The question (local, resolve, probe or connect)
+    optional_inputs:
+      - One host, and one port
+    skills: [network.diagnose]
+    steps:
+      - "`soul grant network.diagnose` allows it."
+      - The agent asks one question a call.
+    approval: Your grant, once. Calls need no more.
+    result: The answer, or why there is none, within seconds.
+    boundary: It does not scan, monitor, send a payload or change a setting.
+    examples:
+      - soul grant network.diagnose
+      - soul show network.diagnose
+
+  - name: compose-a-file
+    title: Have an agent write one file, once you have read it
+    summary: Preview a new Markdown, text or JSON file under a granted folder, and write it when you confirm.
+    required_inputs:
+      - The file's path, and its whole text
+    skills: [workspace.artifact.compose]
+    steps:
+      - "`soul grant workspace.artifact.compose DIR` names the folder."
+      - The agent composes the file. Nothing is written yet.
+      - "`soul confirm` lists what waits, and `soul confirm TOKEN` shows the text and asks."
+    approval: A person confirms each file, within 15 minutes.
+    result: One new file of at most 256 KiB.
+    boundary: No file is replaced, and the agent is never given the token.
+    examples:
+      - soul grant workspace.artifact.compose ~/reports
+      - soul confirm
+
+  - name: research-the-web
+    title: Research a question on the public web
+    summary: Search, and read the top pages as text with their addresses and digests.
+    required_inputs:
+      - Up to three queries, or the addresses of pages
+    optional_inputs:
+      - How many sources to read, up to eight
+    skills: [web.research]
+    steps:
+      - "`soul grant web.research searxng URL`, or `soul grant web.research brave`, names the search service."
+      - The agent calls the tool, and can pass its Markdown on to workspace.artifact.compose.
+    approval: Your grant, once. Saving the result needs your confirmation.
+    result: Each source's text, marked as untrusted.
+    boundary: Only public HTTPS addresses are read, and no link is followed. Queries leave this machine.
+    examples:
+      - soul grant web.research searxng http://localhost:8888
+      - soul show web.research
+
+  - name: review-in-a-browser
+    title: Review, write and run skills in a browser
+    summary: Open the dashboard, which has the queue, the skills, an editor and the history.
+    required_inputs:
+      - A browser on this machine
+    steps:
+      - "`soul ui` prints a link that works once."
+    approval: The same as at the terminal. Each signature needs your key, and its passphrase.
+    result: Whatever you decide there, recorded in git.
+    boundary: It listens on loopback only, and holds no rules of its own.
+    examples:
+      - soul ui

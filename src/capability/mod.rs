@@ -19,6 +19,8 @@ use serde_json::{Map, Value};
 
 pub use self::contract::{Contract, Rule, Stop};
 use self::grant::Grant;
+#[cfg(feature = "ui")]
+pub(crate) use self::previews::folder as previews_folder;
 pub use self::previews::{Moment, Preview, confirm, discard, pending, preview};
 use crate::{Code, Error, Home, Result, sandbox::limits::INPUT_BYTES};
 

@@ -109,10 +109,15 @@ struct Store {
     _lock: File,
 }
 
+/// Where the previews wait.
+pub fn folder(home: &Home) -> PathBuf {
+    home.state.join(FOLDER)
+}
+
 impl Store {
     /// Deletes what has expired or was left half written, so that no later clock brings it back.
     fn open(home: &Home, now: Moment) -> Result<Self> {
-        let folder = home.state.join(FOLDER);
+        let folder = folder(home);
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).at(&folder)?;
         let (lock, mut waiting) = (File::open(&folder).at(&folder)?, Vec::new());
         lock.lock().at(&folder)?;

@@ -115,7 +115,7 @@ impl Connect {
         if let Some(caveat) = synced.caveat(soul::watch::running(registry)?.is_some()) {
             cx.advise(caveat);
         }
-        Ok(!sync::has_failed(&synced))
+        Ok(!synced.has_failed())
     }
 
     fn add_server(&self, cx: &Context, registry: &Registry) -> Result<bool> {

@@ -39,7 +39,7 @@ impl Sync {
                 Err(error) => errors.push((target.path, cx.localise(error))),
             }
         }
-        let is_good = |synced: &Synced| if self.check { synced.in_sync() } else { !has_failed(synced) };
+        let is_good = |synced: &Synced| if self.check { synced.in_sync() } else { !synced.has_failed() };
         let ok = errors.is_empty() && folders.iter().all(is_good);
         let failures = errors.iter().map(|(path, error)| json!({ "path": path, "error": error }));
         cx.output(
@@ -65,15 +65,6 @@ impl Sync {
     }
 }
 
-/// Whether something is left that a sync could not put right.
-pub fn has_failed(synced: &Synced) -> bool {
-    synced.steps.iter().any(is_trouble)
-}
-
-fn is_trouble(step: &Step) -> bool {
-    matches!(step.kind, StepKind::Failed | StepKind::Drifted)
-}
-
 /// One step in a few words, not yet escaped.
 pub fn step(cx: &Context, step: &Step) -> String {
     let candidate = step.candidate.as_ref().map(|id| format!(" (candidate {id})")).unwrap_or_default();
@@ -84,7 +75,7 @@ pub fn step(cx: &Context, step: &Step) -> String {
 /// A folder's steps. Trouble comes first, since a long list is cut short.
 pub fn steps(cx: &Context, page: &mut Page, synced: &Synced) {
     let mut steps: Vec<_> = synced.steps.iter().collect();
-    steps.sort_by_key(|it| (!is_trouble(it), it.candidate.is_none()));
+    steps.sort_by_key(|it| (!it.is_trouble(), it.candidate.is_none()));
     page.sample(steps, |page, it| page.say(format_args!("  {}", line(step(cx, it)))));
 }
 
@@ -115,7 +106,7 @@ pub fn following<T>(cx: &Context, command: impl FnOnce() -> T) -> T {
         match result {
             Err(error) => tracing::warn!("{} was not updated: {error}; {}", path.display(), hint()),
             Ok(synced) => {
-                for it in synced.steps.iter().filter(|it| is_trouble(it) || it.kind == StepKind::Captured) {
+                for it in synced.steps.iter().filter(|it| it.is_trouble() || it.kind == StepKind::Captured) {
                     tracing::warn!("in {}: {}", path.display(), step(cx, it));
                 }
             }

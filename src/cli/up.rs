@@ -3,21 +3,28 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use soul::{Code, Result};
+use soul::{Code, Registry, Result};
 
 use super::{
     Context, init,
+    ui::Ui,
     watch::{Manner, process},
 };
 
-/// Start a registry if need be, and watch it
+/// Start a registry if need be, watch it, and serve the dashboard
 #[derive(clap::Args)]
+#[command(mut_arg("port", |it| it.conflicts_with("detach")))]
 #[command(after_help = "Examples:\n  soul up ~/my-skills\n  soul up --detach")]
 pub struct Up {
     /// The folder; the first one becomes your user-tier registry [default: the registry in use]
     dir: Option<PathBuf>,
     #[command(flatten)]
     manner: Manner,
+    #[command(flatten)]
+    ui: Ui,
+    /// Serve no dashboard; nor does --detach
+    #[arg(long, conflicts_with = "port")]
+    no_ui: bool,
 }
 
 impl Up {
@@ -55,10 +62,16 @@ impl Up {
             init::list_steps(page, &steps);
             page.say("");
         })?;
+        if watcher.is_some() || self.manner.detach {
+            cx.advise("`soul ui` opens the dashboard");
+        }
         if watcher.is_some() {
             return Ok(());
         }
-        match self.manner.start(cx, registry) {
+        // The watcher comes first, as it has the better claim to the kernel's watches.
+        let root = registry.root().to_owned();
+        let serve = || if self.no_ui { Ok(()) } else { self.ui.start(cx, &Registry::open(&root, &cx.home)?) };
+        match self.manner.start(cx, registry, serve) {
             // Another one got there first, which is just as good.
             Err(error) if error.code == Code::Exists => {
                 cx.advise(&error.message);

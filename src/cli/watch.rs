@@ -36,7 +36,7 @@ pub struct Watch {
 pub struct Manner {
     /// Go on in the background, and return once ready
     #[arg(long)]
-    detach: bool,
+    pub detach: bool,
     /// Compare file times instead of using the kernel's events [default: as often as is cheap]
     #[arg(long, value_name = "SECONDS", value_parser = interval)]
     poll: Option<Option<Duration>>,
@@ -65,7 +65,7 @@ impl Watch {
         } else if self.detached {
             detach::serve(cx, registry, self.manner.mode(), self.manner.pull)
         } else {
-            self.manner.start(cx, registry)
+            self.manner.start(cx, registry, || Ok(()))
         }
     }
 }
@@ -75,13 +75,17 @@ impl Manner {
         self.poll.map_or(Mode::Events, Mode::Poll)
     }
 
-    pub fn start(&self, cx: &Context, registry: Registry) -> Result<()> {
+    /// `on_ready` is for a watcher in the foreground.
+    pub fn start(&self, cx: &Context, registry: Registry, on_ready: impl Fn() -> Result<()>) -> Result<()> {
         if self.detach {
             return detach::start(cx, &registry, self.mode(), self.pull);
         }
         let mut told = Ok(());
         watch::run(registry, self.mode(), self.pull, |notice| {
             told = tell(cx, &notice);
+            if told.is_ok() && matches!(notice, Notice::Ready { .. }) {
+                told = on_ready();
+            }
             if told.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         told

@@ -29,6 +29,11 @@ impl Synced {
             .then_some("`soul watch --detach` guards it; until then `soul sync` does, when you run it")
     }
 
+    /// Whether something is left that a sync could not put right.
+    pub fn has_failed(&self) -> bool {
+        self.steps.iter().any(Step::is_trouble)
+    }
+
     /// Whether there was nothing to do. Skills that wait for a decision do not count.
     pub fn in_sync(&self) -> bool {
         self.steps.iter().all(|step| step.kind == StepKind::Waiting)
@@ -77,6 +82,11 @@ impl fmt::Display for StepKind {
 }
 
 impl Step {
+    /// Whether the entry still differs from the live set.
+    pub fn is_trouble(&self) -> bool {
+        matches!(self.kind, StepKind::Failed | StepKind::Drifted)
+    }
+
     pub(super) fn new(entry: &str, kind: StepKind) -> Self {
         Self { entry: entry.into(), kind, candidate: None, message: None }
     }

@@ -31,10 +31,10 @@ use axum::{
     routing::get,
     serve::ListenerExt,
 };
-use tokio_stream::{StreamExt, wrappers::WatchStream};
+use tokio_stream::StreamExt;
 
 use self::{access::Access, desk::Desk};
-use crate::{At, Registry, Result, skill::limits};
+use crate::{At, Registry, Result, skill::limits, watch::Lookout};
 
 /// The longest form: a `SKILL.md` at its limit with every byte percent-encoded, and a script beside it.
 const FORM_BYTES: usize = 6 * limits::MAIN_BYTES as usize;
@@ -52,6 +52,7 @@ impl Dashboard {
             .at(&place)
             .map_err(|error| error.hint("without --port, a free one is picked"))?;
         let access = Arc::new(Access::new(listener.local_addr().at(&place)?.port())?);
+        let (desk, lookout) = (Desk::open(registry, key)?, Lookout::new(registry));
         let app = Router::new()
             .merge(pages::routes())
             .merge(assets::routes())
@@ -59,7 +60,7 @@ impl Dashboard {
             .fallback(route::page(pages::missing))
             .layer(DefaultBodyLimit::max(FORM_BYTES))
             .layer(middleware::from_fn_with_state(access.clone(), access::guard))
-            .with_state(Desk::open(registry, key)?);
+            .with_state(desk.clone());
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().at(&place)?;
         let listener = {
@@ -72,6 +73,7 @@ impl Dashboard {
         let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap_or_default());
         let serve = move || runtime.block_on(async { axum::serve(listener, app).await });
         thread::Builder::new().name("soul-ui".into()).spawn(serve).at(&place)?;
+        thread::Builder::new().name("soul-desk".into()).spawn(move || desk.follow(lookout)).at(&place)?;
         Ok(Self { access })
     }
 
@@ -84,5 +86,5 @@ impl Dashboard {
 /// Tells an open page the desk's version, now and at each change.
 async fn changes(State(desk): State<Arc<Desk>>) -> impl IntoResponse {
     let event = |version: u64| Ok::<_, std::convert::Infallible>(Event::default().data(version.to_string()));
-    Sse::new(WatchStream::new(desk.subscribe()).map(event)).keep_alive(KeepAlive::default())
+    Sse::new(desk.versions().map(event)).keep_alive(KeepAlive::default())
 }

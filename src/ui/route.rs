@@ -8,7 +8,7 @@ use axum::{
     response::{Html, IntoResponse, Response},
     routing::{MethodRouter, get, post},
 };
-use maud::Markup;
+use maud::{Markup, html};
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
 use url::form_urlencoded::Serializer;
@@ -18,7 +18,10 @@ use super::{
     layout::{self, Page},
     parts,
 };
-use crate::{Code, Error, Result};
+use crate::{
+    Code, Error, Result,
+    export::{Follower, Synced},
+};
 
 /// A query's or a form's fields, in order. A name may repeat.
 #[derive(Clone, Default, Deserialize)]
@@ -80,7 +83,7 @@ pub fn page(draw: fn(&Desk, &Params) -> Result<Page>) -> MethodRouter<Arc<Desk>>
 
 pub fn action(act: fn(&Desk, &Params) -> Result<Done>) -> MethodRouter<Arc<Desk>> {
     post(async move |State(desk): State<Arc<Desk>>, Form(params): Form<Params>| {
-        blocking(move || match act(&desk, &params) {
+        blocking(move || match following(&desk, || act(&desk, &params)) {
             Ok(Done::Show(markup)) => Html(markup.0).into_response(),
             Ok(Done::Ask(markup)) => ([("soul-dialog", "open")], Html(markup.0)).into_response(),
             Ok(Done::Go(to, notice)) => {
@@ -90,6 +93,23 @@ pub fn action(act: fn(&Desk, &Params) -> Result<Done>) -> MethodRouter<Arc<Desk>
             Err(error) => (status(&error), Html(parts::error(&error).0)).into_response(),
         })
         .await
+    })
+}
+
+/// Carries what an action changed into the agent folders, even where it failed half way.
+fn following(desk: &Desk, act: impl FnOnce() -> Result<Done>) -> Result<Done> {
+    let follower = Follower::start(desk.home());
+    let done = act();
+    let mut synced = follower.map(Follower::catch_up).unwrap_or_default();
+    synced.retain(|(_, outcome)| outcome.as_ref().map_or(true, Synced::has_failed));
+    done.map(|done| match done {
+        Done::Go(to, notice) => Done::Go(
+            to,
+            html! { (notice) @for (path, _) in &synced {
+                p.hint { (parts::text(path.display())) " was not updated. " code { "soul sync" } " says why." }
+            } },
+        ),
+        other => other,
     })
 }
 

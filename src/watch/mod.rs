@@ -11,6 +11,8 @@ mod guard;
 mod housekeeping;
 mod instance;
 mod kernel;
+#[cfg(feature = "ui")]
+mod lookout;
 mod notice;
 mod poll;
 mod puller;
@@ -23,6 +25,8 @@ use std::{ops::ControlFlow, time::Duration};
 
 use tokio::signal::unix::{SignalKind, signal};
 
+#[cfg(feature = "ui")]
+pub(crate) use self::lookout::Lookout;
 pub use self::{
     instance::{Running, running, stop},
     kernel::watches_needed,

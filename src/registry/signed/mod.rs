@@ -73,7 +73,7 @@ impl Registry {
         let id = trusted_id.map_or_else(|| self.claimed_id(self.repo.tip(reference)?), |id| Ok(Some(id)))?;
         let trusted = trust.is_some() && id == trusted_id;
         let served = trusted && trust.is_some_and(|trust| trust.reference() == reference);
-        let name = if served { "served-2" } else { "checked-out-2" };
+        let name = if served { "served" } else { "checked-out" };
         database::with_cache(&self.cache_dir(), name, &refresh::schema(), |cache| {
             let pins = Pins::open(trusted_id.map(|id| self.pins_path(id)).as_deref())?;
             let mut signed = Signed { trusted, served, ..Signed::new(self, id, pins, cache) };
