@@ -43,6 +43,8 @@ test("a draft is reviewed and approved, and so is an edit to it", async (t) => {
   assert.deepEqual(await page.locator("ins").allTextContents(), ["Never"]);
   assert.match(await page.locator(".card", { hasText: "Tools and hooks" }).innerText(), /\+ Bash.*added.*make clean/s);
   await assertUsable(page);
+  // Recording the edit does not make it another one than was shown.
+  world.soul("watch", "--once");
   await page.keyboard.press("r");
   await dialog(page).getByText("restores the signed bytes in skills/deploy").waitFor();
   await page.getByLabel("Why").fill("It skips the tests.");
@@ -59,6 +61,7 @@ test("several are read and signed at once by keyboard, with one passphrase", asy
   const page = await world.open("/");
   await assertUsable(page);
   for (const key of "jxjjxka") await page.keyboard.press(key);
+  await dialog(page).getByText("Read the changes").last().click();
   await dialog(page).getByText("The steps of gamma.").waitFor();
   assert.deepEqual(await dialog(page).locator("h3").allTextContents(), ["alpha", "gamma"]);
   await assertUsable(page);
@@ -109,6 +112,34 @@ test("what changed after it was shown is not signed", async (t) => {
   await page.getByText("Nothing waits for review").waitFor();
 });
 
+test("a stale refinement is merged, and a blocked candidate is left out of a batch", async (t) => {
+  const world = new World(t);
+  const steps = (first, last) => `${first}\n\nWait.\n\nLook.\n\n${last}`;
+  world.publish("deploy", steps("Build.", "Ship."));
+  for (const [id, body] of [["early", steps("Test.", "Ship.")], ["late", steps("Build.", "Tag.")]]) {
+    world.write(`skills-candidates/${id}/SKILL.md`, playbook("deploy", body).replace("name:", "refines: deploy\nname:"));
+  }
+  world.draft("linked", "See the link.");
+  fs.symlinkSync("SKILL.md", path.join(world.root, "skills-candidates/linked/link"));
+  const page = await world.open("/review?id=linked");
+  assert.ok(await button(page, "Approve").isDisabled());
+
+  await page.goto("/");
+  for (const id of ["early", "linked"]) await page.getByLabel(`Select ${id}`).check();
+  world.soul("watch", "--once");
+  await button(page, "Approve").click();
+  await dialog(page).getByText("Left out: linked is blocked").waitFor();
+  await button(page, "Sign").click();
+  await link(page, "early").waitFor({ state: "detached" });
+
+  await link(page, "late").click();
+  await button(page, "Merge with the live revision").click();
+  await button(page, "Approve").click();
+  await button(page, "Sign").click();
+  await page.waitForURL("/review?id=linked");
+  assert.match(world.read("skills/deploy/SKILL.md"), /Test\..*Tag\./s);
+});
+
 test("hostile text stays text, and a hold must be allowed", async (t) => {
   const world = new World(t);
   const name = `<img src=x onerror=alert(1)>&"'.md`;
@@ -156,7 +187,7 @@ test("what a page could not show is signed only knowingly", async (t) => {
   await page.getByLabel("Also sign what was not shown of long").waitFor();
 
   await page.goto("/");
-  await button(page, "Select the ready").click();
+  await button(page, "Select all ready").click();
   await button(page, "Approve").click();
   await button(page, "Sign").click();
   const consent = page.getByLabel("Also sign what was not shown of long, packed");
@@ -224,7 +255,7 @@ test("a proposal goes through its gates", async (t) => {
   await button(dialog(page), "Promote").click();
   await link(page, "See the skill").waitFor();
   assert.equal(world.soul("run", "shout", "hi"), "HI");
-  await button(page, "Close").click();
+  await button(page, "Close the proposal").click();
   await dialog(page).getByText("The skill stays live").waitFor();
   await button(page, "Close it").click();
   await page.getByText("No proposals").waitFor();

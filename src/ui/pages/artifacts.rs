@@ -36,8 +36,10 @@ pub fn waiting(desk: &Desk) -> Markup {
             (hidden("token", &it.token)) (hidden("path", &it.path))
             code { (text(&it.path)) }
             span.hint { (count(it.bytes, "byte")) ", " (it.expires.duration_since(now.wall).as_mins()) " min left" }
-            button.small.effect data-key="a" { "Read and confirm" }
-            button.small.danger data-key="r" formaction="/artifact/drop" { "Discard" }
+            div.actions.effect {
+                button.small data-key="a" { "Read and confirm" }
+                button.small.danger data-key="r" formaction="/artifact/drop" { "Discard" }
+            }
         } } } }
     } } }
 }

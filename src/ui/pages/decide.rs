@@ -15,7 +15,7 @@ use crate::{
     ui::{
         Desk,
         changes::{self, Sheet},
-        parts::{self, PAGE, badge, count, hidden, sentence, text},
+        parts::{self, PAGE, count, hidden, sentence, text},
         route::{Done, Params, action},
     },
 };
@@ -86,7 +86,7 @@ fn ask_to_approve(desk: &Desk, form: &Params) -> Result<Done> {
     review::mark_duplicates(desk, &mut batch);
     let mut preview =
         Preview { registry: &registry, shown: form.get("shown"), room: changes::PART, unshown: Vec::new() };
-    let entries = batch.iter().map(|it| preview.entry(it)).collect::<Result<Vec<_>>>()?;
+    let entries = batch.iter().map(|it| preview.entry(it, batch.len() == 1)).collect::<Result<Vec<_>>>()?;
     let holds: BTreeSet<_> = batch.iter().flat_map(Candidate::holds).collect();
     let body = html! {
         (carried(form, &batch))
@@ -114,7 +114,7 @@ struct Preview<'a> {
 }
 
 impl Preview<'_> {
-    fn entry(&mut self, it: &Candidate) -> Result<Markup> {
+    fn entry(&mut self, it: &Candidate, is_alone: bool) -> Result<Markup> {
         let sheet =
             Sheet::changes(&self.registry.replaced_by(it)?, &it.read()?.files).with_findings(&it.findings);
         let drawn = if self.shown.is_empty() { sheet.whole(&mut self.room) } else { None };
@@ -126,10 +126,7 @@ impl Preview<'_> {
         }
         Ok(html! { section {
             (heading(it))
-            p.hint {
-                (count(sheet.files().len(), "file")) " added, changed or removed. "
-                @if it.beta.is_some() { "A Beta goes live only once it is promoted." }
-            }
+            @if it.beta.is_some() { p.hint { "A Beta goes live only once it is promoted." } }
             @if is_cut { p.notice.warn {
                 @if self.shown.is_empty() { "Its text is too long to show here. " a href=(review::address(&it.id)) { "Read it" } }
                 @else { "It is too long for one page, which showed only a part of it." }
@@ -137,7 +134,9 @@ impl Preview<'_> {
             @if binaries > 0 { p.notice.warn { "Not text, and so not shown: " (count(binaries, "file")) "." } }
             (dossier::findings(&it.findings, None))
             @if let Some(beta) = &it.beta { (dossier::required_tests(beta)) }
-            @if let Some(drawn) = drawn { (drawn) }
+            @let files = count(sheet.files().len(), "file");
+            @if let Some(drawn) = drawn { details open[is_alone] { summary { "Read the changes to " (files) } (drawn) } }
+            @else { p.hint { "It changes " (files) "." } }
         } })
     }
 }
@@ -145,8 +144,7 @@ impl Preview<'_> {
 fn heading(it: &Candidate) -> Markup {
     html! { div.actions {
         h3 { (text(&it.id)) }
-        (badge(it.provenance))
-        span.hint { (text(it.effect())) }
+        span.hint { (text(it.effect())) ", provenance " (it.provenance) }
         code.effect title=(it.digest) { (it.digest.short()) }
     } }
 }

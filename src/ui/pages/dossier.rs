@@ -12,16 +12,17 @@ use crate::{
     },
 };
 
-/// With a candidate's `id`, each place links to its line.
+/// Each finding once, with all its places. With a candidate's `id`, those link to their lines.
 pub fn findings(findings: &[Finding], id: Option<&str>) -> Markup {
-    html! { @if !findings.is_empty() { ul.findings { @for it in findings { li.remark data-word=(it.level) {
-        (changes::finding(it))
-        @if let Some(file) = &it.file {
+    let kinds = findings.chunk_by(|a, b| (&a.code, &a.message) == (&b.code, &b.message));
+    html! { @if !findings.is_empty() { ul.findings { @for same in kinds { li.remark data-word=(same[0].level) {
+        (changes::finding(&same[0]))
+        @for it in same { @if let Some(file) = &it.file {
             @let place = html! { (text(file)) @if let Some(line) = it.line { ":" (line) } };
             " "
             @if let Some(id) = id { a.where href=(review::file_address(id, file, it.line)) { (place) } }
             @else { span.where { (place) } }
-        }
+        } }
     } } } } }
 }
 

@@ -47,7 +47,7 @@ fn proposal(desk: &Desk, query: &Params) -> Result<Page> {
             span.faint { "proposal" }
             form.actions method="post" action="/close" {
                 (pins(&it))
-                button.primary[it.stage == Stage::Finished] data-key="r" { "Close" }
+                button.primary[it.stage == Stage::Finished] data-key="r" { "Close the proposal" }
                 (next_step(desk, &it, beta.as_ref()))
             }
         }
@@ -110,7 +110,7 @@ fn next_step(desk: &Desk, it: &Proposed, beta: Option<&Candidate>) -> Markup {
 
 /// The steps from a proposal to a live skill, with those that are done ticked.
 pub fn gates(stage: Stage, beta: Option<&Candidate>) -> Markup {
-    const STEPS: [&str; 4] = ["Scope signed", "Beta built", "Beta approved", "Promoted"];
+    const STEPS: [&str; 4] = ["Sign the scope", "Build a Beta", "Approve it", "Promote it"];
     let done = match (stage, beta) {
         (Stage::Finished, _) => 4,
         (Stage::Scoped, Some(it)) if it.awaits_promotion() => 3,

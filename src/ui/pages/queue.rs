@@ -28,7 +28,7 @@ pub fn routes() -> Router<Arc<Desk>> {
 }
 
 fn queue(desk: &Desk, query: &Params) -> Result<Page> {
-    let (queue, matters) = (desk.queue()?, matters(desk)?);
+    let (queue, matters) = (desk.queue()?, desk.kept(matters)?);
     let body = html! {
         h1.unseen { "Queue" }
         (setup::invitation(desk)?)
@@ -51,7 +51,7 @@ fn candidates(all: &[Candidate], query: &Params) -> Markup {
         div.head.bar {
             (title("Candidates and Betas", all.len()))
             @if !all.is_empty() { div.actions {
-                button.quiet #pick-ready type="button" { "Select the ready" }
+                button.quiet #pick-ready type="button" { "Select all ready" }
                 button.primary data-key="a" { "Approve" kbd aria-hidden="true" { "a" } }
                 button.danger data-key="r" formaction="/reject" { "Reject" kbd aria-hidden="true" { "r" } }
             } }

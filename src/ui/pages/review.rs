@@ -76,6 +76,7 @@ fn whole(desk: &Desk, it: &Candidate, old: &Files, new: &Files, query: &Params) 
     let sheet = sheet.with_findings(&it.findings).with_links(&link);
     let files = sheet.paged(query, "files");
     let is_whole = files.is_whole && (!old.is_empty() || main.as_ref().is_none_or(|it| it.is_whole));
+    let has_more = old.is_empty() && !sheet.files().is_empty();
     let kept: Vec<_> = new.iter().filter(|file| old.get(&file.path) == Some(*file)).collect();
     html! {
         (bar(desk, it, is_whole))
@@ -87,9 +88,15 @@ fn whole(desk: &Desk, it: &Candidate, old: &Files, new: &Files, query: &Params) 
                 }
                 @if !old.is_empty() { section { h2 { "What changes" } (files.markup) } }
                 @if let Some(main) = &main {
-                    section { h2 { @if old.is_empty() { "The skill" } @else { "As it would be" } } (main.markup) }
+                    section {
+                        h2 {
+                            @if old.is_empty() { "The skill" } @else { "As it would be" }
+                            @if has_more { " " a.hint href="#files" { "and " (count(sheet.files().len(), "more file")) " below" } }
+                        }
+                        (main.markup)
+                    }
                 }
-                @if old.is_empty() && !sheet.files().is_empty() {
+                @if has_more {
                     section { h2 { (count(sheet.files().len(), if main.is_some() { "more file" } else { "file" })) } (files.markup) }
                 }
                 @if !kept.is_empty() { (unchanged(it, &kept, query)) }
