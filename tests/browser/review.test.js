@@ -260,3 +260,15 @@ test("a proposal goes through its gates", async (t) => {
   await button(page, "Close it").click();
   await page.getByText("No proposals").waitFor();
 });
+
+test("a skill whose approval stops holding joins the live lane", async (t) => {
+  const world = new World(t);
+  world.publish("deploy", "Build.");
+  world.edit("deploy", "Test.");
+  world.approve("deploy");
+  const page = await world.open("/");
+  await page.getByText("Nothing needs attention").waitFor();
+  world.git("revert", "--no-edit", "HEAD");
+  await page.getByLabel("Live").locator("li", { hasText: "deploy" }).getByText("unverified").waitFor();
+  await assertUsable(page);
+});
