@@ -2,7 +2,10 @@
 //!
 //! Where messages have been squashed away or not fetched, the changes to `.soul` fill the gaps.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use serde::Serialize;
 
@@ -12,13 +15,17 @@ use super::{
     signed::Signed,
     standing::{read_current, read_signed},
     steps::{Move, Step},
+    trail::{LogPlace, Trail},
 };
 use crate::{
     Code, Error, Result,
-    git::{Commit, Node},
+    git::{Commit, Id, Node},
     skill::{Digest, Name},
     trust::{Block, Change},
 };
+
+/// A page gives up after this many commits, since most of a project's may have nothing to do with skills.
+const COMMITS_PER_PAGE: usize = 500;
 
 /// One action in the history. Anyone can write a commit message, so only the signers are proven.
 #[derive(Clone, Debug, Serialize)]
@@ -43,6 +50,15 @@ pub struct LogEntry {
     pub reason: Option<String>,
     /// Whether it is only in this machine's journal.
     pub journal: bool,
+}
+
+/// A stretch of the log.
+#[derive(Clone, Debug)]
+pub struct LogPage {
+    /// Newest first.
+    pub entries: Vec<LogEntry>,
+    /// Where the log goes on, if it does.
+    pub next: Option<LogPlace>,
 }
 
 /// One approved revision of a skill.
@@ -83,7 +99,11 @@ impl LogEntry {
     }
 }
 
-impl Log<'_> {
+impl<'a> Log<'a> {
+    fn new(signed: &'a Signed<'a>, only: Option<&'a str>, limit: usize, source: Source) -> Self {
+        Self { signed, only, limit, source, entries: Vec::new(), blocks: BTreeSet::new() }
+    }
+
     fn wants(&self, action: Action, skill: &str) -> bool {
         self.only.is_none_or(|only| only == skill && action != Action::Policy)
     }
@@ -114,28 +134,117 @@ impl Log<'_> {
             }))
     }
 
-    /// Adds to what a commit's message `claims` the steps that only its tree shows.
-    fn fill_in(&self, commit: &Commit, claims: &mut Vec<LogEntry>) -> Result<()> {
-        let (signed, registry) = (self.signed, self.signed.registry);
-        let Some(chain) = &signed.government()?.chain else { return Ok(()) };
-        let from = commit.parents.iter().map(|&it| registry.tree_at(Some(it))).collect::<Result<Vec<_>>>()?;
-        let mut steps =
-            Move { signed, chain, from: &from, to: registry.tree_at(Some(commit.id))? }.steps()?;
-        steps.retain(|step| self.wants(step.action, &step.skill));
-        let mut counts = BTreeMap::<_, usize>::new();
-        steps.iter().for_each(|it| *counts.entry((it.skill.clone(), kind(it.action))).or_default() += 1);
-        // When one commit holds several steps of a kind, its message cannot say which is which.
-        claims.retain(|it| counts.get(&(it.skill.clone(), kind(it.action))).is_none_or(|&count| count == 1));
-        let claimed: BTreeSet<_> = event::actions_in(&commit.message)
-            .map(|(action, skill)| (skill.to_owned(), kind(action)))
-            .collect();
-        steps.retain(|it| {
-            let key = (it.skill.clone(), kind(it.action));
-            counts[&key] > 1 || !claimed.contains(&key)
-        });
-        claims.splice(..0, steps.into_iter().map(|step| LogEntry::of(commit, false, step)));
-        Ok(())
+    /// Follows `trail` from the name `first` until the log is full or `commits` are read, and says where it stopped.
+    fn read(&mut self, mut trail: Trail, mut first: String, commits: usize) -> Result<Option<LogPlace>> {
+        for _ in 0..commits {
+            let Some((commit, journal)) = trail.peek().filter(|_| self.entries.len() < self.limit) else {
+                break;
+            };
+            first = self.describe(commit, journal, &first)?.unwrap_or_default();
+            if first.is_empty() {
+                trail.advance()?;
+            }
+        }
+        Ok(trail.place(first))
     }
+
+    /// Adds what `commit` did to the names from `first` on, and returns the name at which there was no more room.
+    fn describe(&mut self, commit: &Commit, journal: bool, first: &str) -> Result<Option<String>> {
+        let (signed, registry) = (self.signed, self.signed.registry);
+        let mut claims: Vec<_> = event::actions_in(&commit.message).collect();
+        claims.retain(|&(action, skill)| self.wants(action, skill));
+        let reads_trees = self.source == Source::MessagesAndTrees && !journal;
+        if claims.is_empty() && !reads_trees {
+            return Ok(None);
+        }
+        let from = commit.parents.iter().map(|&it| registry.tree_at(Some(it))).collect::<Result<Vec<_>>>()?;
+        let to = signed.objects().folder(Some(commit.tree), &registry.prefix)?;
+        let chain = signed.government()?.chain.as_ref().filter(|_| reads_trees);
+        let moved = chain.map(|chain| Move { signed, chain, from: &from, to });
+        let touched = moved.as_ref().map(Move::touched).transpose()?.unwrap_or_default();
+
+        let names = claims.iter().map(|it| it.1).chain(touched.keys().map(String::as_str));
+        let names: BTreeSet<_> =
+            names.filter(|&name| name >= first && self.only.is_none_or(|it| it == name)).collect();
+        let beyond = names.into_iter().nth(self.limit - self.entries.len());
+        let only = self.only;
+        let fits = |name: &str| {
+            name >= first && beyond.is_none_or(|it| name < it) && only.is_none_or(|it| it == name)
+        };
+        claims.retain(|it| fits(it.1));
+        let mut steps = moved.map(|it| it.steps_among(&touched, &fits)).transpose()?.unwrap_or_default();
+        steps.retain(|step| self.wants(step.action, &step.skill));
+        reconcile(&mut claims, &mut steps);
+
+        let blocks = LazyCell::new(|| {
+            Block::find_all(&commit.message).iter().map(Block::hash).collect::<BTreeSet<_>>()
+        });
+        let reason = commit.message.lines().find_map(|line| line.trim().strip_prefix("Reason: "));
+        for (action, skill) in claims {
+            let mut step = Step { reason: reason.map(String::from), ..Step::new(action, skill) };
+            prove(signed, [from.first().copied().flatten(), to], &|block| blocks.contains(block), &mut step)?;
+            steps.push(step);
+        }
+        if !reads_trees {
+            self.blocks.extend(blocks.iter());
+        }
+        self.entries.extend(steps.into_iter().map(|step| LogEntry::of(commit, journal, step)));
+        Ok(beyond.map(String::from))
+    }
+}
+
+/// Leaves each thing that a commit did once: among its message's `claims`, or else among its tree's `steps`.
+fn reconcile(claims: &mut Vec<(Action, &str)>, steps: &mut Vec<Step>) {
+    let mut counts = BTreeMap::<_, usize>::new();
+    steps.iter().for_each(|it| *counts.entry((it.skill.clone(), kind(it.action))).or_default() += 1);
+    // When one commit holds several steps of a kind, its message cannot say which is which.
+    claims
+        .retain(|&(action, skill)| counts.get(&(skill.into(), kind(action))).is_none_or(|&count| count == 1));
+    let claimed: BTreeSet<_> = claims.iter().map(|&(action, skill)| (skill, kind(action))).collect();
+    steps.retain(|it| !claimed.contains(&(&*it.skill, kind(it.action))));
+}
+
+/// Fills in what the signatures say of a step, given the trees before and after its commit, and the blocks it `carries`.
+fn prove(
+    signed: &Signed,
+    roots: [Option<Id>; 2],
+    carries: &dyn Fn(&Digest) -> bool,
+    step: &mut Step,
+) -> Result<()> {
+    let Some(chain) = &signed.government()?.chain else { return Ok(()) };
+    let is_policy = step.action == Action::Policy || step.skill.starts_with("policy.");
+    let mut signatures = match step.action {
+        Action::Promote
+        | Action::Refine
+        | Action::Revert
+        | Action::Remove
+        | Action::Sign
+        | Action::Scope
+        | Action::Approve
+        | Action::Policy => signed.signatures(if is_policy { Change::POLICY_LEDGER } else { &step.skill })?,
+        _ => return Ok(()),
+    };
+    signatures.retain(|it| chain.ever_knew(it));
+    match step.action {
+        Action::Sign | Action::Scope | Action::Approve => signatures.retain(|it| carries(&it.block)),
+        Action::Policy => {
+            let adopted =
+                step.skill.parse().ok().and_then(|number: usize| chain.texts().get(number.checked_sub(1)?));
+            signatures.retain(|it| it.change.digest == adopted.map(Digest::of));
+        }
+        _ => {
+            let change_at =
+                |root| read_current(signed.objects(), root, &step.skill).map(|it| it.map(|it| it.change));
+            let (before, now) = (change_at(roots[0])?, change_at(roots[1])?);
+            signatures.retain(|it| now != before && now == Some(it.change.id(chain.registry())));
+            if signatures.first().is_some_and(|it| it.change.digest.is_some()) {
+                step.revision = Some(signed.ledger(chain, &step.skill)?.revisions(now.as_slice()).len());
+            }
+        }
+    }
+    step.digest = signatures.first().and_then(|it| it.change.digest);
+    step.signers = signatures.into_iter().map(|it| it.person).collect::<BTreeSet<_>>().into_iter().collect();
+    Ok(())
 }
 
 /// One action for all those that leave the same kind of mark in `.soul`.
@@ -153,8 +262,10 @@ impl Registry {
     pub fn log(&self, skill: Option<&str>, limit: usize) -> Result<Vec<LogEntry>> {
         let signed = self.checked_out()?;
         let read = |source| {
-            let (entries, blocks) = Default::default();
-            self.read_log(Log { signed: &signed, only: skill, limit, source, entries, blocks })
+            let mut log = Log::new(&signed, skill, limit, source);
+            log.read(Trail::new(self, signed.commit)?, String::new(), usize::MAX)?;
+            log.entries.truncate(limit);
+            Ok::<_, Error>(log)
         };
         let mut log = read(Source::Messages)?;
         // A log that was cut short cannot be told complete, but is also quick to read again.
@@ -167,119 +278,13 @@ impl Registry {
         Ok(log.entries)
     }
 
-    fn read_log<'a>(&self, mut log: Log<'a>) -> Result<Log<'a>> {
-        let mut on_branch = self.repo.walk(log.signed.commit.as_slice(), None)?.peekable();
-        let mut drafts = self.journal_commits()?.peekable();
-        while log.entries.len() < log.limit {
-            // The journal is newer than the branch commits that it has merged, and older than the rest.
-            let branch_time = on_branch.peek().and_then(|it| it.as_ref().ok()).map(|it| (it.id, it.seconds));
-            let is_newer = |draft: &Result<Commit>| match (draft, branch_time) {
-                (Ok(draft), Some((id, seconds))) => {
-                    draft.seconds > seconds || draft.seconds == seconds && self.repo.reaches(draft.id, id)
-                }
-                _ => true,
-            };
-            let Some((commit, journal)) =
-                drafts.next_if(is_newer).map(|it| (it, true)).or_else(|| Some((on_branch.next()?, false)))
-            else {
-                break;
-            };
-            self.describe(&commit?, journal, &mut log)?;
-        }
-        Ok(log)
-    }
-
-    fn journal_commits(&self) -> Result<impl Iterator<Item = Result<Commit>>> {
-        let mut next = self.journal(&self.repo.head()?)?.tip;
-        Ok(std::iter::from_fn(move || {
-            let commit = self.repo.commit(next.take()?);
-            let own = commit
-                .and_then(|commit| Ok(self.is_journal_tree(commit.tree)?.then_some(commit)))
-                .transpose()?;
-            next = own.as_ref().ok().and_then(|commit| commit.parents.first().copied());
-            Some(own)
-        }))
-    }
-
-    fn describe(&self, commit: &Commit, journal: bool, log: &mut Log) -> Result<()> {
-        let room = log.limit - log.entries.len();
-        let actions = event::actions_in(&commit.message).filter(|(action, skill)| log.wants(*action, skill));
-        let actions: Vec<_> = actions.collect();
-        let mut entries = Vec::new();
-        if !actions.is_empty() {
-            let blocks: BTreeSet<_> = Block::find_all(&commit.message).iter().map(Block::hash).collect();
-            let reason = commit.message.lines().find_map(|line| line.trim().strip_prefix("Reason: "));
-            for (action, skill) in actions.into_iter().take(room) {
-                let step = Step { reason: reason.map(String::from), ..Step::new(action, skill) };
-                let mut entry = LogEntry::of(commit, journal, step);
-                self.prove(log.signed, commit, &blocks, &mut entry)?;
-                entries.push(entry);
-            }
-            log.blocks.extend(blocks);
-        }
-        if log.source == Source::MessagesAndTrees && !journal {
-            log.fill_in(commit, &mut entries)?;
-        }
-        log.entries.extend(entries.into_iter().take(room));
-        Ok(())
-    }
-
-    /// Fills in what the signatures say of an entry.
-    fn prove(
-        &self,
-        signed: &Signed,
-        commit: &Commit,
-        blocks: &BTreeSet<Digest>,
-        entry: &mut LogEntry,
-    ) -> Result<()> {
-        let Some(chain) = &signed.government()?.chain else { return Ok(()) };
-        let is_policy = entry.action == Action::Policy || entry.skill.starts_with("policy.");
-        let mut signatures = match entry.action {
-            Action::Promote
-            | Action::Refine
-            | Action::Revert
-            | Action::Remove
-            | Action::Sign
-            | Action::Scope
-            | Action::Approve
-            | Action::Policy => {
-                signed.signatures(if is_policy { Change::POLICY_LEDGER } else { &entry.skill })?
-            }
-            _ => return Ok(()),
-        };
-        signatures.retain(|it| chain.ever_knew(it));
-        match entry.action {
-            Action::Sign | Action::Scope | Action::Approve => {
-                signatures.retain(|it| blocks.contains(&it.block))
-            }
-            Action::Policy => {
-                let adopted = entry
-                    .skill
-                    .parse()
-                    .ok()
-                    .and_then(|number: usize| chain.texts().get(number.checked_sub(1)?));
-                signatures.retain(|it| it.change.digest == adopted.map(Digest::of));
-            }
-            _ => {
-                let change_at = |commit| {
-                    Ok::<_, Error>(
-                        read_current(signed.objects(), self.tree_at(commit)?, &entry.skill)?
-                            .map(|it| it.change),
-                    )
-                };
-                let (before, now) =
-                    (change_at(commit.parents.first().copied())?, change_at(Some(commit.id))?);
-                signatures.retain(|it| now != before && now == Some(it.change.id(chain.registry())));
-                if signatures.first().is_some_and(|it| it.change.digest.is_some()) {
-                    entry.revision =
-                        Some(signed.ledger(chain, &entry.skill)?.revisions(now.as_slice()).len());
-                }
-            }
-        }
-        entry.digest = signatures.first().and_then(|it| it.change.digest);
-        entry.signers =
-            signatures.into_iter().map(|it| it.person).collect::<BTreeSet<_>>().into_iter().collect();
-        Ok(())
+    /// About `rows` actions, from `place` or else the newest. How far back that is makes no difference to the cost.
+    pub fn log_page(&self, place: Option<&LogPlace>, rows: usize) -> Result<LogPage> {
+        let signed = self.checked_out()?;
+        let mut log = Log::new(&signed, None, rows, Source::MessagesAndTrees);
+        let trail = place.map_or_else(|| Trail::new(self, signed.commit), |it| Trail::resume(self, it))?;
+        let next = log.read(trail, place.map(|it| it.name.clone()).unwrap_or_default(), COMMITS_PER_PAGE)?;
+        Ok(LogPage { entries: log.entries, next })
     }
 
     /// A skill's approved revisions, oldest first. They need no history, so a shallow clone has them all.

@@ -46,6 +46,7 @@ mod submit;
 mod subscription;
 mod survey;
 mod topic;
+mod trail;
 mod trailers;
 mod transaction;
 mod trusting;
@@ -69,7 +70,7 @@ pub use self::{
     evidence::{TestResult, Trial},
     gate::Gate,
     govern::{Amendment, PolicyPlan, Strike},
-    history::{LogEntry, Revision},
+    history::{LogEntry, LogPage, Revision},
     init::{Founder, Initialised},
     layout::{Config, Drafts, Review},
     new_key::NewKey,
@@ -84,6 +85,7 @@ pub use self::{
     steps::Step,
     submit::Submitted,
     survey::{Area, Scope, Spot},
+    trail::LogPlace,
     verify::{Problem, Verification},
 };
 pub(crate) use self::{

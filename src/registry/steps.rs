@@ -61,22 +61,39 @@ pub(super) struct Move<'a> {
     pub to: Option<Id>,
 }
 
+/// The names that a move may have done something to, each with its new signatures.
+pub(super) type Touched = BTreeMap<String, Vec<Attestation>>;
+
 impl Move<'_> {
     /// The steps, each skill's newest first, and then the policies.
     pub fn steps(&self) -> Result<Vec<Step>> {
-        let mut fresh = BTreeMap::<String, Vec<Attestation>>::new();
+        self.steps_among(&self.touched()?, &|_| true)
+    }
+
+    /// This opens no skill's ledger, so it is quick even for a large batch.
+    pub fn touched(&self) -> Result<Touched> {
+        let mut touched = Touched::new();
         for signed in self.copies()?.into_iter().flat_map(|(_, signatures)| signatures) {
-            fresh.entry(signed.change.ledger().into()).or_default().push(signed);
+            touched.entry(signed.change.ledger().into()).or_default().push(signed);
         }
-        let for_policies = fresh.remove(Change::POLICY_LEDGER).unwrap_or_default();
-        for (path, _) in self.changed(layout::CURRENT, 2)? {
-            fresh.entry(path.rsplit('/').next().unwrap_or_default().into()).or_default();
+        for (path, _) in
+            self.changed(layout::CURRENT, 2)?.into_iter().chain(self.changed(layout::INACTIVE, 1)?)
+        {
+            let file = path.rsplit('/').next().unwrap_or_default();
+            touched.entry(file.trim_end_matches(".yaml").into()).or_default();
         }
-        let mut steps = self.pauses()?;
-        for (name, signatures) in fresh.iter().filter(|(name, _)| name.parse::<Name>().is_ok()) {
+        Ok(touched)
+    }
+
+    /// [`Move::steps`], at the cost of only the names that are `wanted`.
+    pub fn steps_among(&self, touched: &Touched, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Step>> {
+        let mut steps = self.pauses(wanted)?;
+        let is_skill = |name: &str| name != Change::POLICY_LEDGER && name.parse::<Name>().is_ok();
+        for (name, signatures) in touched.iter().filter(|(name, _)| wanted(name) && is_skill(name)) {
             steps.extend(self.of_skill(name, signatures)?);
         }
-        steps.extend(self.of_policies(&for_policies)?);
+        let for_policies = touched.get(Change::POLICY_LEDGER).map_or(&[][..], Vec::as_slice);
+        steps.extend(self.of_policies(for_policies)?.into_iter().filter(|step| wanted(&step.skill)));
         Ok(steps)
     }
 
@@ -152,11 +169,14 @@ impl Move<'_> {
         Ok(steps)
     }
 
-    fn pauses(&self) -> Result<Vec<Step>> {
+    fn pauses(&self, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Step>> {
         let (objects, mut steps) = (self.signed.objects(), Vec::new());
         for (path, _) in self.changed(layout::INACTIVE, 1)? {
             let stem = path.rsplit('/').next().and_then(|file| file.strip_suffix(".yaml"));
-            let Some(name) = stem.and_then(|stem| stem.parse::<Name>().ok()) else { continue };
+            let Some(name) = stem.filter(|stem| wanted(stem)).and_then(|stem| stem.parse::<Name>().ok())
+            else {
+                continue;
+            };
             let before = read_inactive(objects, self.from.first().copied().flatten(), &name)?;
             let now = read_inactive(objects, self.to, &name)?;
             let action = match (before.map(|it| it.state), now.as_ref().map(|it| it.state)) {

@@ -24,6 +24,7 @@ mod histories;
 mod hub;
 mod laws;
 mod lifecycle;
+mod log_pages;
 mod mcp;
 mod mcp_client;
 mod mcp_http;
