@@ -28,9 +28,11 @@ async function post(form, button) {
   const body = new URLSearchParams();
   new FormData(form, button).forEach((value, name) => typeof value === "string" && body.append(name, value));
   const action = button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
+  // Found now: the page may be drawn again meanwhile, which moves a `.result` that has an id to the new form.
+  const result = form.querySelector(".result");
   form.ariaBusy = "true";
   try {
-    await settle(form, await fetch(action, { method: "POST", body }));
+    await settle(form, result, await fetch(action, { method: "POST", body }));
   } catch {
     document.getElementById("offline")?.removeAttribute("hidden");
   } finally {
@@ -41,14 +43,14 @@ async function post(form, button) {
 /**
  * Acts on the server's answer: see `Done` in route.rs.
  * @param {HTMLFormElement} form
+ * @param {Element | null} result
  * @param {Response} response
  */
-async function settle(form, response) {
+async function settle(form, result, response) {
   const text = await response.text();
   const isMarkup = response.headers.get("content-type")?.startsWith("text/html");
   const markup = isMarkup ? text : `<p class="notice bad">That failed (${String(response.status)}).</p>`;
   const to = response.headers.get("soul-location");
-  const result = form.querySelector(".result");
   result?.replaceChildren();
   if (to) {
     sessionStorage.setItem("notice", markup);

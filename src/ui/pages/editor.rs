@@ -8,10 +8,12 @@ use std::sync::Arc;
 use axum::Router;
 use maud::{Markup, html};
 
+use super::run;
 use crate::{
     Code, Error, Registry, Result,
     registry::{Beta, Candidate, Edit, Gate, Opened, Subject},
     runner::Run,
+    sandbox::Failure,
     shelf::View,
     skill::{self, Digest, Kind, MAIN_FILE},
     ui::{
@@ -277,20 +279,12 @@ fn try_out(desk: &Desk, form: &Params) -> Result<Done> {
     let outcome = if candidate.kind == Kind::Script {
         let ran = Gate::new(desk.home()).trial(&candidate, &input)?;
         desk.catch_up();
-        trial(&Run::new(candidate.name, digest, ran))
+        let failure = |it: &Failure| html! { (place(it.file.as_deref(), it.line)) " " (text(&it.message)) };
+        run::outcome(&Run::new(candidate.name, digest, ran), failure)
     } else {
         html! { h3 { "An agent would get" } (block(&View::of_candidate(&candidate, &input)?.to_string())) }
     };
     Ok(Done::Show(
         html! { h3 { "Given" } @if input.is_empty() { p.faint { "Nothing" } } @else { (block(&input)) } (outcome) },
     ))
-}
-
-fn trial(run: &Run) -> Markup {
-    html! {
-        @if !run.printed.is_empty() { h3 { "It printed" } (block(&run.printed)) }
-        @if let Some(output) = &run.output { h3 { "It returned" } (block(output)) }
-        @if let Some(why) = &run.refused { p.notice.bad { "It did not run: " (text(why)) } }
-        @if let Some(it) = &run.failure { p.notice.bad { (place(it.file.as_deref(), it.line)) " " (text(&it.message)) } }
-    }
 }

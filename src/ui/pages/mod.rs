@@ -5,10 +5,18 @@ mod artifacts;
 mod decide;
 mod dossier;
 mod editor;
+mod guide;
+mod history;
 mod proposal;
 mod queue;
+mod record;
+mod retirement;
+mod revert;
 mod review;
+mod run;
 mod setup;
+mod skill;
+mod skills;
 mod write;
 
 use std::sync::Arc;
@@ -25,10 +33,17 @@ pub fn routes() -> Router<Arc<Desk>> {
         artifacts::routes(),
         decide::routes(),
         editor::routes(),
+        guide::routes(),
+        history::routes(),
         proposal::routes(),
         queue::routes(),
+        retirement::routes(),
+        revert::routes(),
         review::routes(),
+        run::routes(),
         setup::routes(),
+        skill::routes(),
+        skills::routes(),
         write::routes(),
     ];
     sections.into_iter().fold(Router::new(), Router::merge)

@@ -1,0 +1,90 @@
+//! The log: what was done, newest first, who signed it, and the way to undo it.
+
+use std::{collections::HashSet, sync::Arc};
+
+use axum::Router;
+use jiff::{Timestamp, tz::TimeZone};
+use maud::{Markup, html};
+
+use super::{revert, skill};
+use crate::{
+    Result,
+    registry::{Action, Entry, LogEntry},
+    skill::Name,
+    ui::{
+        Desk,
+        layout::{Page, Section},
+        parts::{self, text},
+        route::{Params, href, page},
+    },
+};
+
+pub fn routes() -> Router<Arc<Desk>> {
+    Router::new().route("/history", page(history))
+}
+
+fn history(desk: &Desk, query: &Params) -> Result<Page> {
+    let (registry, from) = (desk.registry()?, query.get("from"));
+    let log = match from {
+        "" => desk.kept(|desk| desk.registry()?.log_page(None, parts::PAGE))?,
+        from => Arc::new(registry.log_page(Some(&from.parse()?), parts::PAGE)?),
+    };
+    let (entries, tier, zone) = (desk.entries()?, registry.catalog()?.tier(), TimeZone::system());
+    let day = |it: &LogEntry| zone.to_datetime(it.time).date();
+    let mut changed = HashSet::new();
+    let body = html! {
+        div.head { h1 { "History" } span.faint { "Signers are proven. Authors, times and reasons are what the commits say." } }
+        @for same_day in log.entries.chunk_by(|a, b| day(a) == day(b)) {
+            h2.day { (day(&same_day[0]).strftime("%A, %B %-d, %Y").to_string()) }
+            ul.rows.log { @for it in same_day {
+                @let now = skill::named(&entries, &it.skill).find(|entry| entry.tier == tier && it.action != Action::Policy);
+                @let is_last = is_signed_change(it) && changed.insert(&it.skill) && it.revision == now.map(|it| it.revision);
+                (row(it, now, is_last, &zone))
+            } }
+        }
+        @if log.entries.is_empty() { @if log.next.is_some() {
+            (parts::empty("These commits did nothing to a skill", html! { "Older ones may have." }))
+        } @else {
+            (parts::empty("There is nothing further back", html! { "Each draft, approval and pause is a commit, and appears here." }))
+        } }
+        div.pager {
+            @if !from.is_empty() { a href="/history" { "← Newest" } }
+            @if let Some(next) = &log.next { a rel="next" href=(href("/history", &[("from", &next.to_string())])) { "Older →" } }
+        }
+    };
+    Ok(Page { assets: &["skill.css", "history.css"], ..Page::new(Section::History, "History", body) })
+}
+
+/// Whether it made a revision or removed a skill.
+fn is_signed_change(entry: &LogEntry) -> bool {
+    matches!(entry.action, Action::Promote | Action::Refine | Action::Revert | Action::Remove)
+        && !entry.signers.is_empty()
+}
+
+/// `now` is the entry's skill as it stands, if it does.
+fn row(entry: &LogEntry, now: Option<&Entry>, can_undo: bool, zone: &TimeZone) -> Markup {
+    html! { li data-row {
+        time.hint datetime=(entry.time) { (zone.to_datetime(entry.time).strftime("%R").to_string()) }
+        span { (parts::badge(entry.action)) }
+        div.what {
+            @if let Some(now) = now { a.name href=(skill::address(now)) { (now.name) } }
+            @else { span.strong { @if entry.action == Action::Policy { "policy " } (text(&entry.skill)) } }
+            @if let Some(number) = entry.revision { " " span.faint { "r" (number) } }
+            @if entry.journal { " " span.badge title="Only in this machine's journal" { "journal" } }
+            @if let Some(reason) = &entry.reason { p.clamp { (text(reason)) } }
+        }
+        span.who { @if entry.signers.is_empty() { span.faint { "by " (text(&entry.author)) } }
+                   @else { span.proven { (signed_by(&entry.signers)) } } }
+        code title=(entry.commit) { (format!("{:.8}", entry.commit)) }
+        div.undo { @if can_undo { (revert::undo_button(entry)) } }
+    } }
+}
+
+pub fn signed_by(signers: &[Name]) -> Markup {
+    html! { @for (index, name) in signers.iter().enumerate() { (if index == 0 { "signed by " } else { ", " }) (name) } }
+}
+
+/// A time, in this machine's zone.
+pub fn moment(time: Timestamp) -> Markup {
+    html! { time datetime=(time) { (TimeZone::system().to_datetime(time).strftime("%b %-d, %Y, %R").to_string()) } }
+}
