@@ -14,9 +14,10 @@ use soul::{
 };
 
 use crate::{
-    bench::{Bench, at_most, compare, median, run as time},
+    bench::Bench,
     mcp::timed,
     mcp_client::Client,
+    measure::{Cost, compare, time, time_fed, within},
 };
 
 const FILES: &str = "files.inspect";
@@ -96,13 +97,13 @@ pub fn run(bench: &Bench) {
             (NETWORK, "127.0.0.1:1", "`local`", json!({ "action": "local" })),
         ] {
             let mut caller = caller(id, grant);
-            let took = median(|| {
+            let took = Cost::median(|| {
                 for preview in pending(&caller.home, Moment::now()).unwrap() {
                     discard(&caller.home, &preview.token, Moment::now()).unwrap();
                 }
                 caller.call(id, &input)
             });
-            at_most(&work(id, what), took, CEILING, " ms");
+            within(&work(id, what), took, CEILING);
         }
     }
 }
@@ -125,9 +126,7 @@ fn repository(bench: &Bench, folder: &str, commits: usize) {
     }
     fs::write(&path, stream).unwrap();
     time(bench.git(folder).args(["init", "-b", "main"]));
-    let imported =
-        bench.git(folder).args(["fast-import", "--quiet"]).stdin(File::open(path).unwrap()).status();
-    assert!(imported.unwrap().success());
+    time_fed(bench.git(folder).args(["fast-import", "--quiet"]), File::open(path).unwrap());
     time(bench.git(folder).args(["reset", "--hard"]));
     fs::write(bench.dir(folder).join("log.txt"), "edited\n").unwrap();
 }

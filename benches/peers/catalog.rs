@@ -3,8 +3,9 @@
 use std::{path::Path, process::Command};
 
 use crate::{
-    bench::{Bench, compare, peer, run as time},
+    bench::{Bench, peer},
     corpus,
+    measure::{compare, time},
 };
 
 const SKILLS: usize = 10_000;

@@ -4,20 +4,16 @@ use std::{
     fs::{self, File},
     io::{BufWriter, Write},
     path::Path,
-    time::Instant,
 };
 
 use soul::{Home, distill};
 
 use crate::{
-    bench::{Bench, at_most, run as time},
+    bench::Bench,
     histories::{Score, Transcript, plant},
+    measure::{Cost, time, verdict},
 };
 
-/// Runs a command, and prints its peak memory in KiB.
-const PEAK: &str = "import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";
 /// About how many conversations make 100 MB, when a tool prints up to `OUTPUT_BYTES`.
 const CONVERSATIONS: usize = 1_400;
 const OUTPUT_BYTES: usize = 2_000;
@@ -34,11 +30,8 @@ pub fn run(bench: &Bench) {
             fs::remove_dir_all(&folder[0]).unwrap();
         }
         for (what, share) in [("recall", score.recall()), ("precision", score.precision())] {
-            let missed = if share < 0.9 { ", **missed**" } else { "" };
-            println!(
-                "| `distill` {what}, {conversations} conversations | {:.1}% | | | | 90%{missed} |",
-                share * 100.0
-            );
+            let (work, percent) = (format!("`distill` {what}, {conversations} conversations"), share * 100.0);
+            println!("| {work} | {percent:.1}% | | | | | | 90%{} |", verdict(share >= 0.9));
         }
     }
     for scale in [1, 10] {
@@ -73,14 +66,8 @@ fn measure(bench: &Bench, shape: &str, write: impl FnOnce(&Path)) {
     let folder = bench.dir("history");
     write(&folder);
     let bytes: u64 = fs::read_dir(&folder).unwrap().map(|it| it.unwrap().metadata().unwrap().len()).sum();
-    let mut command = bench.command("/usr/bin/python3", "registry");
-    command.args(["-c", PEAK, env!("CARGO_BIN_EXE_soul"), "distill", "--dry-run"]).arg(&folder);
-    let (started, output) = (Instant::now(), command.output().unwrap());
-    let (seconds, work) =
-        (started.elapsed().as_secs_f64(), format!("`distill`, {} MB, {shape}", bytes / 1_000_000));
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let peak: f64 = String::from_utf8_lossy(&output.stdout).trim().parse().unwrap();
-    println!("| {work} | {seconds:.1} s | | | | |");
-    at_most(&format!("{work}: peak memory"), peak / 1024.0, 200.0, " MiB");
+    let cost = Cost::of(|| time(bench.soul("registry").args(["distill", "--dry-run"]).arg(&folder)));
+    let work = format!("`distill`, {} MB, {shape}", bytes / 1_000_000);
+    println!("| {work} | {} | | | | | under 200 MiB{} |", cost.cells(), verdict(cost.1 < 200.0));
     fs::remove_dir_all(folder).unwrap();
 }

@@ -3,8 +3,9 @@
 use std::fs;
 
 use crate::{
-    bench::{Bench, compare, run as time},
+    bench::Bench,
     corpus,
+    measure::{compare, time},
 };
 
 const SKILLS: usize = 10_000;

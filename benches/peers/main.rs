@@ -9,8 +9,10 @@ mod bench;
 mod capabilities;
 mod catalog;
 mod corpus;
+mod dashboard;
 mod distill;
 mod export;
+mod growth;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/histories.rs"]
 mod histories;
@@ -18,11 +20,16 @@ mod mcp;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/mcp_client.rs"]
 mod mcp_client;
+mod measure;
 mod outcomes;
 mod ranking;
 mod registry;
+mod scale;
 mod scripts;
 mod team;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/ui_client.rs"]
+mod ui_client;
 
 use bench::Bench;
 
@@ -36,14 +43,17 @@ const GROUPS: &[(&str, Group)] = &[
     ("scripts", scripts::run),
     ("outcomes", outcomes::run),
     ("team", team::run),
-    ("ranking", ranking::run),
     ("distill", distill::run),
     ("capabilities", capabilities::run),
+    ("dashboard", dashboard::run),
+    ("growth", growth::run),
+    ("ranking", ranking::run),
+    ("scale", scale::run),
 ];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    println!("| Work | Soul | Peer | Peer's time | Ratio | Target |\n|---|---|---|---|---|---|");
+    println!("{}", measure::HEADER);
     for (_, group) in
         GROUPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
     {

@@ -1,13 +1,14 @@
 //! A running MCP server, timed from request to answer.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::{
-    bench::{Bench, compare, run as time},
+    bench::Bench,
     corpus,
     mcp_client::Client,
+    measure::{compare, time, time_server},
 };
 
 pub fn run(bench: &Bench) {
@@ -41,7 +42,5 @@ pub fn run(bench: &Bench) {
 
 /// How long one call of a tool takes.
 pub fn timed(client: &mut Client, tool: &str, arguments: &Value) -> Duration {
-    let started = Instant::now();
-    client.call(tool, arguments.clone());
-    started.elapsed()
+    time_server(client.pid(), || drop(client.call(tool, arguments.clone())))
 }

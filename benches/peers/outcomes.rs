@@ -1,9 +1,6 @@
 //! The hook beside an empty Python program, and reading records as outcomes add up.
 
-use std::{
-    fs::{self, File},
-    time::Instant,
-};
+use std::fs::{self, File};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
@@ -13,8 +10,9 @@ use soul::{
 };
 
 use crate::{
-    bench::{Bench, at_most, compare, median, run as time},
+    bench::Bench,
     corpus,
+    measure::{Cost, compare_over, time, time_fed, within},
 };
 
 const SKILLS: usize = 1_000;
@@ -39,8 +37,8 @@ pub fn run(bench: &Bench) {
         });
         Outcomes::new(&home).record_all(outcomes).unwrap();
         for command in ["stats", "retire"] {
-            let took = median(|| time(bench.soul("registry").args([command, "--json"])));
-            at_most(&format!("`{command}`, {count} outcomes of {SKILLS} skills"), took, 100.0, " ms");
+            let took = Cost::median(|| time(bench.soul("registry").args([command, "--json"])));
+            within(&format!("`{command}`, {count} outcomes of {SKILLS} skills"), took, 100.0);
         }
     }
 
@@ -52,14 +50,10 @@ pub fn run(bench: &Bench) {
             "tool_name": "Skill", "tool_input": { "skill": corpus::name(0) },
         });
         fs::write(&path, payload.to_string()).unwrap();
-        let mut command = bench.soul("");
-        command.arg("hook").stdin(File::open(&path).unwrap());
-        let started = Instant::now();
-        command.output().unwrap();
-        started.elapsed()
+        time_fed(bench.soul("").arg("hook"), File::open(&path).unwrap())
     };
     let python = || time(bench.command("/usr/bin/python3", "").args(["-c", "pass"]));
-    compare("`hook`, counting a load", hook, "`python3 -c pass`", python, 2.0);
+    compare_over(51, "`hook`, counting a load", hook, "`python3 -c pass`", python, 2.0);
     // The hook is silent when it fails, and failing is quick.
     assert_eq!(total(), before + calls);
 }

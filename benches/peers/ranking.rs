@@ -12,7 +12,7 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::bench::{Bench, run as time};
+use crate::{bench::Bench, measure::time};
 
 /// The least share of the baseline's misses that Soul must avoid, in percent.
 const TARGET: f64 = 15.0;
@@ -62,7 +62,7 @@ fn report<'a>(which: &str, outcomes: impl ExactSizeIterator<Item = &'a [bool; 2]
     let fewer = (ours - theirs) / (100.0 - theirs) * 100.0;
     let missed = if fewer < TARGET { ", **missed**" } else { "" };
     println!(
-        "| right at rank 1, {which} ({total} queries) | {ours:.1}% | plain BM25 | {theirs:.1}% | {fewer:.0}% fewer misses | {TARGET}%{missed} |"
+        "| right at rank 1, {which} ({total} queries) | {ours:.1}% | | plain BM25 | {theirs:.1}% | | {fewer:.0}% fewer misses | {TARGET}%{missed} |"
     );
 }
 

@@ -1,17 +1,12 @@
 //! Listing, checking, approving and watching, at 10,000 skills.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader, Write},
-    path::Path,
-    process::Stdio,
-    thread::sleep,
-    time::{Duration, Instant},
-};
+use std::{fs, path::Path, thread::sleep, time::Duration};
 
 use crate::{
-    bench::{Bench, at_most, compare, run as time},
+    bench::Bench,
     corpus,
+    mcp_client::Client,
+    measure::{at_most, compare, memory, time, time_server},
 };
 
 const SKILLS: usize = 10_000;
@@ -57,26 +52,23 @@ pub fn run(bench: &Bench) {
     };
     compare("`approve` one edit", approve, GIT, &mut edit_and_commit, 2.0);
 
-    let mut watcher =
-        bench.soul("registry").args(["watch", "--json"]).stdout(Stdio::piped()).spawn().unwrap();
-    let mut events = BufReader::new(watcher.stdout.take().unwrap()).lines().map(Result::unwrap);
-    events.next();
+    let mut watcher = Client::spawn(bench.soul("registry").args(["watch", "--json"]));
+    watcher.receive();
     let save = || {
-        let (started, name) = (Instant::now(), edit(&live, &mut ours));
-        assert!(events.any(|line| line.contains("\"draft\"") && line.contains(&name)));
-        started.elapsed()
+        time_server(watcher.pid(), || {
+            let name = edit(&live, &mut ours);
+            while watcher.receive()["skill"] != *name {}
+        })
     };
     compare("save to commit, settling included", save, GIT, &mut edit_and_commit, 1.0);
-    idle(watcher.id());
+    idle(watcher.pid());
     time(bench.soul("registry").args(["watch", "--stop"]));
-    watcher.wait().unwrap();
 }
 
 /// Appends a line to the next skill in `folder`, and returns its name.
 fn edit(folder: &Path, numbers: &mut impl Iterator<Item = usize>) -> String {
     let name = corpus::name(numbers.next().unwrap() * 97);
-    let mut file = fs::OpenOptions::new().append(true).open(folder.join(&name).join("SKILL.md")).unwrap();
-    writeln!(file, "One more step.").unwrap();
+    corpus::append(&folder.join(&name), "One more step.");
     name
 }
 
@@ -91,11 +83,7 @@ fn idle(pid: u32) {
         1.0,
         "%",
     );
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let resident = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
-    at_most("idle watcher, resident memory", resident.unwrap() / 1024.0, 64.0, " MiB");
+    at_most("idle watcher, resident memory", memory(pid, "VmRSS") as f64 / 1024.0, 64.0, " MiB");
 }
 
 fn cpu_seconds(pid: u32) -> std::io::Result<f64> {

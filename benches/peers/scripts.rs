@@ -1,16 +1,14 @@
 //! Running a small script, sandbox and record included.
 
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
+use std::{thread, time::Duration};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
-    bench::{Bench, compare, run as time},
+    bench::Bench,
     corpus,
     mcp_client::Client,
+    measure::{compare, compare_over, time, time_server},
 };
 
 /// One round trip is too short to time alone.
@@ -23,7 +21,8 @@ pub fn run(bench: &Bench) {
         bench.registry(&registry, &source);
         time(bench.soul(&registry).args(["new", "greet", "--script"]));
         time(bench.soul(&registry).args(["approve", "greet", "--yes"]));
-        compare(
+        compare_over(
+            51,
             &format!("`run` of a small script, {shown} skills"),
             || time(bench.soul(&registry).args(["run", "greet", "world"])),
             "`python3 -c pass`",
@@ -37,15 +36,13 @@ pub fn run(bench: &Bench) {
     let [mut running, mut pinging] = [(); 2].map(|()| Client::start(bench.soul("registry-10000").arg("mcp")));
     compare(
         "A warm `skill_run` over MCP, 10,000 skills",
-        || mean(|| drop(running.call("skill_run", json!({ "name": "greet", "input": "world" })))),
+        || mean(&mut running, |it| it.call("skill_run", json!({ "name": "greet", "input": "world" }))),
         "`ping`",
-        || mean(|| drop(pinging.ask("ping", json!({})))),
+        || mean(&mut pinging, |it| it.ask("ping", json!({}))),
         0.33,
     );
 }
 
-fn mean(mut call: impl FnMut()) -> Duration {
-    let started = Instant::now();
-    (0..CALLS).for_each(|_| call());
-    started.elapsed() / CALLS
+fn mean(server: &mut Client, call: impl Fn(&mut Client) -> Value) -> Duration {
+    time_server(server.pid(), || (0..CALLS).for_each(|_| drop(call(server)))) / CALLS
 }

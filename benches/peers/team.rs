@@ -3,8 +3,9 @@
 use std::{fs, path::Path, process::Command, thread};
 
 use crate::{
-    bench::{Bench, compare_over, peer, run as time},
+    bench::{Bench, peer},
     corpus,
+    measure::{compare_over, time},
 };
 
 const SKILLS: usize = 1000;
