@@ -3,8 +3,8 @@
 //! Where messages have been squashed away or not fetched, the changes to `.soul` fill the gaps.
 
 use std::{
-    cell::LazyCell,
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
 };
 
 use serde::Serialize;
@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::{
     Action, Registry, event,
     layout::{self, Current},
+    outline::{LogCache, Outline},
     signed::Signed,
     standing::{read_current, read_signed},
     steps::{Move, Step},
@@ -19,9 +20,9 @@ use super::{
 };
 use crate::{
     Code, Error, Result,
-    git::{Commit, Id, Node},
+    git::{Commit, Node},
     skill::{Digest, Name},
-    trust::{Block, Change},
+    trust::Change,
 };
 
 /// A page gives up after this many commits, since most of a project's may have nothing to do with skills.
@@ -82,6 +83,7 @@ enum Source {
 /// A log that is being put together.
 struct Log<'a> {
     signed: &'a Signed<'a>,
+    cache: &'a LogCache,
     only: Option<&'a str>,
     limit: usize,
     source: Source,
@@ -100,8 +102,14 @@ impl LogEntry {
 }
 
 impl<'a> Log<'a> {
-    fn new(signed: &'a Signed<'a>, only: Option<&'a str>, limit: usize, source: Source) -> Self {
-        Self { signed, only, limit, source, entries: Vec::new(), blocks: BTreeSet::new() }
+    fn new(
+        signed: &'a Signed<'a>,
+        cache: &'a LogCache,
+        only: Option<&'a str>,
+        limit: usize,
+        source: Source,
+    ) -> Self {
+        Self { signed, cache, only, limit, source, entries: Vec::new(), blocks: BTreeSet::new() }
     }
 
     fn wants(&self, action: Action, skill: &str) -> bool {
@@ -149,47 +157,44 @@ impl<'a> Log<'a> {
     }
 
     /// Adds what `commit` did to the names from `first` on, and returns the name at which there was no more room.
-    fn describe(&mut self, commit: &Commit, journal: bool, first: &str) -> Result<Option<String>> {
-        let (signed, registry) = (self.signed, self.signed.registry);
-        let mut claims: Vec<_> = event::actions_in(&commit.message).collect();
-        claims.retain(|&(action, skill)| self.wants(action, skill));
-        let reads_trees = self.source == Source::MessagesAndTrees && !journal;
-        if claims.is_empty() && !reads_trees {
+    fn describe(&mut self, commit: &Arc<Commit>, journal: bool, first: &str) -> Result<Option<String>> {
+        let (signed, only) = (self.signed, self.only);
+        let chain = signed
+            .government()?
+            .chain
+            .as_ref()
+            .filter(|_| self.source == Source::MessagesAndTrees && !journal);
+        if chain.is_none()
+            && !event::actions_in(&commit.message).any(|(action, skill)| self.wants(action, skill))
+        {
             return Ok(None);
         }
-        let from = commit.parents.iter().map(|&it| registry.tree_at(Some(it))).collect::<Result<Vec<_>>>()?;
-        let to = signed.objects().folder(Some(commit.tree), &registry.prefix)?;
-        let chain = signed.government()?.chain.as_ref().filter(|_| reads_trees);
-        let moved = chain.map(|chain| Move { signed, chain, from: &from, to });
-        let touched = moved.as_ref().map(Move::touched).transpose()?.unwrap_or_default();
+        let outline =
+            self.cache.get(commit.id).map_or_else(|| Outline::of(commit, signed, chain).map(Arc::new), Ok)?;
+        let is_asked = |name: &str| name >= first && only.is_none_or(|only| only == name);
+        let beyond = outline.names.iter().filter(|name| is_asked(name)).nth(self.limit - self.entries.len());
+        if beyond.is_some() {
+            self.cache.keep(&outline);
+        }
+        let fits = |name: &str| is_asked(name) && beyond.is_none_or(|beyond| name < beyond.as_str());
 
-        let names = claims.iter().map(|it| it.1).chain(touched.keys().map(String::as_str));
-        let names: BTreeSet<_> =
-            names.filter(|&name| name >= first && self.only.is_none_or(|it| it == name)).collect();
-        let beyond = names.into_iter().nth(self.limit - self.entries.len());
-        let only = self.only;
-        let fits = |name: &str| {
-            name >= first && beyond.is_none_or(|it| name < it) && only.is_none_or(|it| it == name)
-        };
-        claims.retain(|it| fits(it.1));
-        let mut steps = moved.map(|it| it.steps_among(&touched, &fits)).transpose()?.unwrap_or_default();
+        let claims = outline.claims.iter().map(|(action, skill)| (*action, skill.as_str()));
+        let mut claims = claims.filter(|&(action, skill)| fits(skill) && self.wants(action, skill)).collect();
+        let moved = chain.map(|chain| Move { signed, chain, from: &outline.from, to: outline.to });
+        let mut steps =
+            moved.map(|it| it.steps_among(&outline.touched, &fits)).transpose()?.unwrap_or_default();
         steps.retain(|step| self.wants(step.action, &step.skill));
         reconcile(&mut claims, &mut steps);
-
-        let blocks = LazyCell::new(|| {
-            Block::find_all(&commit.message).iter().map(Block::hash).collect::<BTreeSet<_>>()
-        });
-        let reason = commit.message.lines().find_map(|line| line.trim().strip_prefix("Reason: "));
         for (action, skill) in claims {
-            let mut step = Step { reason: reason.map(String::from), ..Step::new(action, skill) };
-            prove(signed, [from.first().copied().flatten(), to], &|block| blocks.contains(block), &mut step)?;
+            let mut step = Step { reason: outline.reason.clone(), ..Step::new(action, skill) };
+            prove(signed, &outline, &mut step)?;
             steps.push(step);
         }
-        if !reads_trees {
-            self.blocks.extend(blocks.iter());
+        if self.source == Source::Messages {
+            self.blocks.extend(outline.blocks());
         }
         self.entries.extend(steps.into_iter().map(|step| LogEntry::of(commit, journal, step)));
-        Ok(beyond.map(String::from))
+        Ok(beyond.cloned())
     }
 }
 
@@ -204,13 +209,8 @@ fn reconcile(claims: &mut Vec<(Action, &str)>, steps: &mut Vec<Step>) {
     steps.retain(|it| !claimed.contains(&(&*it.skill, kind(it.action))));
 }
 
-/// Fills in what the signatures say of a step, given the trees before and after its commit, and the blocks it `carries`.
-fn prove(
-    signed: &Signed,
-    roots: [Option<Id>; 2],
-    carries: &dyn Fn(&Digest) -> bool,
-    step: &mut Step,
-) -> Result<()> {
+/// Fills in what the signatures say of a step that a commit claims.
+fn prove(signed: &Signed, outline: &Outline, step: &mut Step) -> Result<()> {
     let Some(chain) = &signed.government()?.chain else { return Ok(()) };
     let is_policy = step.action == Action::Policy || step.skill.starts_with("policy.");
     let mut signatures = match step.action {
@@ -226,7 +226,9 @@ fn prove(
     };
     signatures.retain(|it| chain.ever_knew(it));
     match step.action {
-        Action::Sign | Action::Scope | Action::Approve => signatures.retain(|it| carries(&it.block)),
+        Action::Sign | Action::Scope | Action::Approve => {
+            signatures.retain(|it| outline.blocks().contains(&it.block))
+        }
         Action::Policy => {
             let adopted =
                 step.skill.parse().ok().and_then(|number: usize| chain.texts().get(number.checked_sub(1)?));
@@ -235,7 +237,7 @@ fn prove(
         _ => {
             let change_at =
                 |root| read_current(signed.objects(), root, &step.skill).map(|it| it.map(|it| it.change));
-            let (before, now) = (change_at(roots[0])?, change_at(roots[1])?);
+            let (before, now) = (change_at(outline.from.first().copied().flatten())?, change_at(outline.to)?);
             signatures.retain(|it| now != before && now == Some(it.change.id(chain.registry())));
             if signatures.first().is_some_and(|it| it.change.digest.is_some()) {
                 step.revision = Some(signed.ledger(chain, &step.skill)?.revisions(now.as_slice()).len());
@@ -261,9 +263,11 @@ impl Registry {
     /// The newest `limit` actions on the checked-out branch and in the journal, for one skill or all.
     pub fn log(&self, skill: Option<&str>, limit: usize) -> Result<Vec<LogEntry>> {
         let signed = self.checked_out()?;
+        // An outline of messages alone must not stand in for one with the trees.
+        let caches: [LogCache; 2] = Default::default();
         let read = |source| {
-            let mut log = Log::new(&signed, skill, limit, source);
-            log.read(Trail::new(self, signed.commit)?, String::new(), usize::MAX)?;
+            let mut log = Log::new(&signed, &caches[source as usize], skill, limit, source);
+            log.read(Trail::new(self, log.cache, signed.commit)?, String::new(), usize::MAX)?;
             log.entries.truncate(limit);
             Ok::<_, Error>(log)
         };
@@ -279,10 +283,11 @@ impl Registry {
     }
 
     /// About `rows` actions, from `place` or else the newest. How far back that is makes no difference to the cost.
-    pub fn log_page(&self, place: Option<&LogPlace>, rows: usize) -> Result<LogPage> {
+    pub fn log_page(&self, place: Option<&LogPlace>, rows: usize, cache: &LogCache) -> Result<LogPage> {
         let signed = self.checked_out()?;
-        let mut log = Log::new(&signed, None, rows, Source::MessagesAndTrees);
-        let trail = place.map_or_else(|| Trail::new(self, signed.commit), |it| Trail::resume(self, it))?;
+        let mut log = Log::new(&signed, cache, None, rows, Source::MessagesAndTrees);
+        let trail = place
+            .map_or_else(|| Trail::new(self, cache, signed.commit), |it| Trail::resume(self, cache, it))?;
         let next = log.read(trail, place.map(|it| it.name.clone()).unwrap_or_default(), COMMITS_PER_PAGE)?;
         Ok(LogPage { entries: log.entries, next })
     }

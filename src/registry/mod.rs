@@ -23,6 +23,7 @@ mod history;
 mod init;
 pub(crate) mod layout;
 mod new_key;
+mod outline;
 mod past;
 mod pause;
 mod pins;
@@ -74,6 +75,7 @@ pub use self::{
     init::{Founder, Initialised},
     layout::{Config, Drafts, Review},
     new_key::NewKey,
+    outline::LogCache,
     proposal::{Beta, Passed, Proposal, Proposed, RequiredTest, Risk, Stage, TestOutcome, TestState},
     pull::{Accept, Pulled, Renamed},
     pull_request::{Endorsement, OtherChange, PullRequest, Request},

@@ -1,8 +1,8 @@
 //! The commits of the branch and the journal as one walk, newest first, which can be left and taken up again.
 
-use std::{collections::HashSet, fmt, str::FromStr};
+use std::{collections::HashSet, fmt, str::FromStr, sync::Arc};
 
-use super::Registry;
+use super::{LogCache, Registry};
 use crate::{
     Code, Error, Result,
     git::{Commit, Id},
@@ -19,33 +19,34 @@ pub struct LogPlace {
 
 pub struct Trail<'r> {
     registry: &'r Registry,
+    cache: &'r LogCache,
     /// The next commit of each line of the branch's history, the newest first.
-    branch: Vec<Commit>,
+    branch: Vec<Arc<Commit>>,
     /// The journal's next commit.
-    draft: Option<Commit>,
+    draft: Option<Arc<Commit>>,
     seen: HashSet<Id>,
 }
 
 impl<'r> Trail<'r> {
-    pub fn new(registry: &'r Registry, tip: Option<Id>) -> Result<Self> {
-        Self::at(registry, tip.as_slice(), registry.journal(&registry.repo.head()?)?.tip)
+    pub fn new(registry: &'r Registry, cache: &'r LogCache, tip: Option<Id>) -> Result<Self> {
+        Self::at(registry, cache, tip.as_slice(), registry.journal(&registry.repo.head()?)?.tip)
     }
 
-    pub fn resume(registry: &'r Registry, place: &LogPlace) -> Result<Self> {
-        Self::at(registry, &place.branch, place.draft).map_err(|cause| {
+    pub fn resume(registry: &'r Registry, cache: &'r LogCache, place: &LogPlace) -> Result<Self> {
+        Self::at(registry, cache, &place.branch, place.draft).map_err(|cause| {
             Error::new(Code::NotFound, format!("that place is not in the history at hand: {cause}"))
         })
     }
 
-    fn at(registry: &'r Registry, branch: &[Id], draft: Option<Id>) -> Result<Self> {
-        let mut trail = Self { registry, branch: Vec::new(), draft: None, seen: HashSet::new() };
+    fn at(registry: &'r Registry, cache: &'r LogCache, branch: &[Id], draft: Option<Id>) -> Result<Self> {
+        let mut trail = Self { registry, cache, branch: Vec::new(), draft: None, seen: HashSet::new() };
         trail.follow_branch(branch)?;
         trail.follow_journal(draft)?;
         Ok(trail)
     }
 
     /// The next commit, and whether it is the journal's.
-    pub fn peek(&self) -> Option<(&Commit, bool)> {
+    pub fn peek(&self) -> Option<(&Arc<Commit>, bool)> {
         match (&self.draft, self.branch.first()) {
             // The journal is newer than the branch commits that it has merged, and older than the rest.
             (Some(draft), next) if next.is_none_or(|next| self.is_newer(draft, next)) => Some((draft, true)),
@@ -71,6 +72,12 @@ impl<'r> Trail<'r> {
         (!self.branch.is_empty() || draft.is_some()).then_some(LogPlace { branch, draft, name })
     }
 
+    fn read(&self, id: Id) -> Result<Arc<Commit>> {
+        self.cache
+            .get(id)
+            .map_or_else(|| self.registry.repo.commit(id).map(Arc::new), |it| Ok(it.commit.clone()))
+    }
+
     fn is_newer(&self, one: &Commit, other: &Commit) -> bool {
         one.seconds > other.seconds
             || one.seconds == other.seconds && self.registry.repo.reaches(one.id, other.id)
@@ -79,7 +86,7 @@ impl<'r> Trail<'r> {
     fn follow_branch(&mut self, ids: &[Id]) -> Result<()> {
         for &id in ids {
             if self.seen.insert(id) {
-                let commit = self.registry.repo.commit(id)?;
+                let commit = self.read(id)?;
                 let older = self.branch.iter().position(|other| self.is_newer(&commit, other));
                 self.branch.insert(older.unwrap_or(self.branch.len()), commit);
             }
@@ -88,7 +95,7 @@ impl<'r> Trail<'r> {
     }
 
     fn follow_journal(&mut self, id: Option<Id>) -> Result<()> {
-        self.draft = match id.map(|id| self.registry.repo.commit(id)).transpose()? {
+        self.draft = match id.map(|id| self.read(id)).transpose()? {
             Some(commit) if self.registry.is_journal_tree(commit.tree)? => Some(commit),
             _ => None,
         };

@@ -184,6 +184,12 @@ export async function assertFitsPhone(page) {
   assert.equal(excess, 0, `${page.url()} is ${excess} px too wide`);
 }
 
+/** What every page must be. */
+export async function assertUsable(page) {
+  await assertAccessible(page);
+  await assertFitsPhone(page);
+}
+
 let launched;
 after(async () => (await launched)?.close());
 

@@ -1,12 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { World, assertAccessible, assertFitsPhone } from "./harness.js";
-
-async function assertUsable(page) {
-  await assertAccessible(page);
-  await assertFitsPhone(page);
-}
+import { World, assertUsable } from "./harness.js";
 
 const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 const rowOf = (page, text) => page.locator("[data-row]", { hasText: text });
@@ -100,8 +95,9 @@ test("skills are found, disabled, retired as shown, and restored", async (t) => 
   await page.getByText("Roll out the zeppelin.").first().waitFor();
 
   world.soul("record", "flaky", "failure");
-  await page.goto("/retirement");
-  await page.getByRole("link", { name: "Show what is there now" }).or(rowOf(page, "0 of 1 runs")).click();
+  await page.goto("/skills");
+  await rowOf(page, "flaky").getByText("0% of 1 run").waitFor();
+  await page.getByRole("link", { name: "Retirement plan" }).click();
   await rowOf(page, "0 of 1 runs").waitFor();
   await assertUsable(page);
   world.soul("record", "shaky", "failure");

@@ -5,12 +5,7 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 
-import { World, assertAccessible, assertFitsPhone, playbook } from "./harness.js";
-
-async function assertUsable(page) {
-  await assertAccessible(page);
-  await assertFitsPhone(page);
-}
+import { World, assertUsable, playbook } from "./harness.js";
 
 const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 

@@ -2,21 +2,23 @@
 
 use soul::{
     Code,
-    registry::{Action, LogEntry, LogPage, LogPlace},
+    registry::{Action, LogCache, LogEntry, LogPage, LogPlace},
 };
 
 use crate::world::World;
 
 impl World {
     /// The page that follows `page`, by way of its place as text.
-    fn page_after(&self, page: &LogPage, rows: usize) -> Option<LogPage> {
+    fn page_after(&self, page: &LogPage, rows: usize, cache: &LogCache) -> Option<LogPage> {
         let place: LogPlace = page.next.as_ref()?.to_string().parse().unwrap();
-        Some(self.registry().log_page(Some(&place), rows).unwrap())
+        Some(self.registry().log_page(Some(&place), rows, cache).unwrap())
     }
 
     pub fn assert_pages_make_up_the_log(&self, rows: usize) -> Vec<LogPage> {
-        let first = self.registry().log_page(None, rows).unwrap();
-        let pages: Vec<_> = std::iter::successors(Some(first), |page| self.page_after(page, rows)).collect();
+        let cache = LogCache::default();
+        let first = self.registry().log_page(None, rows, &cache).unwrap();
+        let pages: Vec<_> =
+            std::iter::successors(Some(first), |page| self.page_after(page, rows, &cache)).collect();
         let sorted = |entries: Vec<LogEntry>| {
             let mut lines: Vec<_> = entries.iter().map(|it| format!("{it:?}")).collect();
             lines.sort();
@@ -48,15 +50,18 @@ fn newer_commits_do_not_shift_a_page() {
     let world = World::new();
     world.publish("deploy", "One.");
     world.refine("deploy", "Two.");
-    let first = world.registry().log_page(None, 1).unwrap();
-    let before = format!("{:?}", world.page_after(&first, 2).unwrap());
+    let first = world.registry().log_page(None, 1, &LogCache::default()).unwrap();
+    let before = format!("{:?}", world.page_after(&first, 2, &LogCache::default()).unwrap());
     world.publish("release", "One.");
-    assert_eq!(format!("{:?}", world.page_after(&first, 2).unwrap()), before);
+    assert_eq!(format!("{:?}", world.page_after(&first, 2, &LogCache::default()).unwrap()), before);
 }
 
 #[test]
 fn a_place_that_is_not_there_is_refused() {
     assert_eq!("yesterday".parse::<LogPlace>().unwrap_err().code, Code::Usage);
     let gone = format!("{}__", "1".repeat(40)).parse().unwrap();
-    assert_eq!(World::new().registry().log_page(Some(&gone), 1).unwrap_err().code, Code::NotFound);
+    assert_eq!(
+        World::new().registry().log_page(Some(&gone), 1, &LogCache::default()).unwrap_err().code,
+        Code::NotFound
+    );
 }

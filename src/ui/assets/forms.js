@@ -64,6 +64,8 @@ async function settle(form, result, response) {
     dialog.close();
     dialog.innerHTML = markup;
     dialog.showModal();
+    // The focus may be at the end of a long preview, which is to be read from its start.
+    dialog.scrollTop = 0;
   } else if (result) {
     result.innerHTML = markup;
     result.scrollIntoView({ block: "nearest" });

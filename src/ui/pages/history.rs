@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use super::{revert, skill};
 use crate::{
     Result,
-    registry::{Action, Entry, LogEntry},
+    registry::{Action, Entry, LogCache, LogEntry},
     skill::Name,
     ui::{
         Desk,
@@ -25,9 +25,10 @@ pub fn routes() -> Router<Arc<Desk>> {
 
 fn history(desk: &Desk, query: &Params) -> Result<Page> {
     let (registry, from) = (desk.registry()?, query.get("from"));
+    let cache = desk.kept(|_| Ok(LogCache::default()))?;
     let log = match from {
-        "" => desk.kept(|desk| desk.registry()?.log_page(None, parts::PAGE))?,
-        from => Arc::new(registry.log_page(Some(&from.parse()?), parts::PAGE)?),
+        "" => desk.kept(|_| registry.log_page(None, parts::PAGE, &cache))?,
+        from => Arc::new(registry.log_page(Some(&from.parse()?), parts::PAGE, &cache)?),
     };
     let (entries, tier, zone) = (desk.entries()?, registry.catalog()?.tier(), TimeZone::system());
     let day = |it: &LogEntry| zone.to_datetime(it.time).date();
