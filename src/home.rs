@@ -228,5 +228,6 @@ pub(crate) fn write_yaml(path: &Path, value: &impl Serialize) -> Result<()> {
     let mut file =
         fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder)).at(folder)?;
     file.write_all(to_yaml(value)?.as_bytes()).and_then(|()| file.as_file().sync_all()).at(path)?;
-    file.persist(path).map(drop).at(path)
+    file.persist(path).at(path)?;
+    fs::File::open(folder).and_then(|it| it.sync_all()).at(folder)
 }

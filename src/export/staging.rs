@@ -42,7 +42,8 @@ impl Staging {
     /// Removes the staging folder, unless something in it still has to be looked at.
     pub fn close(&self) {
         let _ = fs::remove_dir_all(&self.scratch);
-        let _ = fs::remove_dir(&self.out).and_then(|()| fs::remove_dir(&self.root));
+        let _ = fs::remove_dir(&self.out);
+        let _ = fs::remove_dir(&self.root);
     }
 
     /// What has been taken out of the target, and not yet been discarded.

@@ -44,7 +44,7 @@ impl Repo {
             if_present(quarantine.take(&path, &self.work_dir)).at(&path)?;
         }
         job.read_tree(&[])?;
-        fs::rename(job.index(), self.git_dir().join("index")).at(job.index())
+        self.install_index(&job.index())
     }
 
     /// Whether a working folder other than this one has `reference` checked out.

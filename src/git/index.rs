@@ -10,7 +10,7 @@ use std::{
 
 use git2::{Index, IndexEntry, IndexEntryExtendedFlag, IndexTime};
 
-use super::{Id, Repo, run};
+use super::{Id, Repo, run, store};
 use crate::{At, Code, Error, Result, error::if_present};
 
 /// What Soul writes in `index.lock`, so that it can tell its own leftovers from git's lock.
@@ -73,10 +73,7 @@ impl Repo {
         commit: Option<(Id, Id)>,
         paths: &BTreeSet<String>,
     ) -> Result<Option<PathBuf>> {
-        let (real, next) = (self.git_dir().join("index"), self.git_dir().join("index.soul"));
-        for stale in [&next, &next.with_extension("soul.lock")] {
-            if_present(fs::remove_file(stale)).at(stale)?;
-        }
+        let (real, next) = (self.git_dir().join("index"), self.clear_next_index()?);
         let written = if_present(fs::metadata(&real)).at(&real)?;
         if let Some(written) = &written {
             let copy =
@@ -102,6 +99,22 @@ impl Repo {
             None => self.reset_with_git(&next, commit, paths)?,
         }
         Ok(Some(next))
+    }
+
+    /// Deletes the copy that a dead process was writing, and returns its place.
+    pub(super) fn clear_next_index(&self) -> Result<PathBuf> {
+        let next = self.git_dir().join("index.soul");
+        for stale in [&next, &next.with_extension("soul.lock")] {
+            if_present(fs::remove_file(stale)).at(stale)?;
+        }
+        Ok(next)
+    }
+
+    /// Makes `next` the index, for good. With an older one, the user's next commit would undo Soul's.
+    pub(super) fn install_index(&self, next: &Path) -> Result<()> {
+        store::sync(next)?;
+        fs::rename(next, self.git_dir().join("index")).at(next)?;
+        store::sync(self.git_dir())
     }
 
     fn reset_in_process(
@@ -175,7 +188,7 @@ fn is_ours(lock: &Path) -> bool {
         && fs::read(lock).is_ok_and(|it| it == OURS)
 }
 
-fn locked(lock: &Path) -> Error {
+pub(super) fn locked(lock: &Path) -> Error {
     Error::new(Code::Busy, format!("git is at work: {} exists", lock.display()))
         .hint("if no git command is running, delete that file")
 }

@@ -10,6 +10,7 @@ mod merge;
 mod objects;
 #[cfg(feature = "watch")]
 mod pack;
+mod packfile;
 mod publish;
 pub mod remote;
 mod store;
@@ -30,7 +31,7 @@ pub use self::{
     download::Download,
     index::Stamp,
     objects::{Difference, Edits, Objects},
-    publish::{Publication, RefMove},
+    publish::{Publication, RefMove, unfinished},
     tree::{Id, Node, Tree},
     worktree::{Quarantine, Rewrite},
 };

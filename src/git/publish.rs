@@ -3,11 +3,16 @@
 //! The plan is written down first. Moving a ref is the point of no return: before it, recovery drops
 //! the plan; after it, recovery finishes it.
 
-use std::{collections::BTreeSet, fs, io::Write, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Head, Id, Quarantine, Repo, Rewrite, Stamp, store};
+use super::{Head, Id, Quarantine, Repo, Rewrite, Stamp, index::locked, store};
 use crate::{At, Code, Error, Result, error::if_present};
 
 /// One compare-and-swap.
@@ -69,6 +74,7 @@ impl Repo {
         fs::File::create(&path)
             .and_then(|mut file| file.write_all(&bytes).and_then(|()| file.sync_data()))
             .at(&path)?;
+        store::sync(&self.git_dir().join("soul"))?;
 
         let begun = self.lock_index().and_then(|index_lock| {
             self.ensure_no_operation()?;
@@ -82,13 +88,11 @@ impl Repo {
         });
         match begun {
             Ok((index_lock, next_index)) => {
-                self.install(next_index)?;
-                self.rewrite_all(&plan.rewrites, quarantine)?;
-                plan.checkout.map(|it| self.check_out(it, quarantine)).transpose()?;
+                self.catch_up(plan, next_index, quarantine).map_err(unfinished)?;
                 drop(index_lock);
                 fs::remove_file(&path).at(&path)
             }
-            Err(error) if self.has_begun(plan)? => Err(error),
+            Err(error) if self.has_begun(plan)? => Err(unfinished(error)),
             Err(error) => fs::remove_file(&path).at(&path).and(Err(error)),
         }
     }
@@ -99,6 +103,7 @@ impl Repo {
         // A plan that is cut short was never acted on.
         if let Ok(plan) = serde_json::from_slice::<Publication>(&bytes) {
             let index_lock = self.lock_index()?;
+            self.clear_next_index()?;
             self.release_ref_locks(&plan)?;
             if self.has_begun(&plan)? {
                 tracing::info!("finishing an interrupted `{}`", plan.summary);
@@ -109,10 +114,8 @@ impl Repo {
                     .head
                     .is_none_or(|(commit, _)| self.head().is_ok_and(|head| head.commit == Some(commit)))
                 {
-                    self.install(self.next_index(&index_lock, plan.head, &plan.index)?)?;
                     self.ensure_no_links(plan.rewrites.iter().flat_map(Rewrite::paths))?;
-                    self.rewrite_all(&plan.rewrites, quarantine)?;
-                    plan.checkout.map(|it| self.check_out(it, quarantine)).transpose()?;
+                    self.catch_up(&plan, self.next_index(&index_lock, plan.head, &plan.index)?, quarantine)?;
                 }
             }
         }
@@ -127,7 +130,14 @@ impl Repo {
         let (repository, who) = (store::open_durable(self.git_dir())?, self.identity()?);
         let mut transaction = repository.transaction()?;
         for RefMove { name, from, to } in moves {
-            transaction.lock_ref(name)?;
+            let lock = self.ref_lock(name);
+            // libgit2 would make these too, and sync none.
+            let folders = lock.ancestors().skip(1).take(name.matches('/').count());
+            folders.collect::<Vec<&Path>>().into_iter().rev().try_for_each(store::make_folder)?;
+            transaction.lock_ref(name).map_err(|error| match error.code() {
+                git2::ErrorCode::Locked => locked(&lock),
+                _ => error.into(),
+            })?;
             if self.tip(name)? != *from {
                 return Err(overtaken());
             }
@@ -139,8 +149,7 @@ impl Repo {
     /// Deletes the ref locks of a dead process: those that are empty or hold its new value.
     fn release_ref_locks(&self, plan: &Publication) -> Result<()> {
         for RefMove { name, to, .. } in &plan.refs {
-            let folder = if name == "HEAD" { self.git_dir() } else { self.common_dir() };
-            let lock = folder.join(format!("{name}.lock"));
+            let lock = self.ref_lock(name);
             if fs::read_to_string(&lock).is_ok_and(|held| to.to_string().starts_with(held.trim())) {
                 fs::remove_file(&lock).at(&lock)?;
             }
@@ -148,8 +157,20 @@ impl Repo {
         Ok(())
     }
 
-    fn install(&self, next_index: Option<PathBuf>) -> Result<()> {
-        next_index.map_or(Ok(()), |next| fs::rename(&next, self.git_dir().join("index")).at(&next))
+    fn ref_lock(&self, name: &str) -> PathBuf {
+        if name == "HEAD" { self.git_dir() } else { self.common_dir() }.join(format!("{name}.lock"))
+    }
+
+    /// Brings the index and the files to where the refs are.
+    fn catch_up(
+        &self,
+        plan: &Publication,
+        next_index: Option<PathBuf>,
+        quarantine: &Quarantine,
+    ) -> Result<()> {
+        next_index.iter().try_for_each(|next| self.install_index(next))?;
+        self.rewrite_all(&plan.rewrites, quarantine)?;
+        plan.checkout.map_or(Ok(()), |it| self.check_out(it, quarantine))
     }
 
     fn plan_path(&self) -> PathBuf {
@@ -158,9 +179,15 @@ impl Repo {
 
     fn lock_file(&self) -> Result<(fs::File, PathBuf)> {
         let path = self.git_dir().join("soul/write-lock");
-        let file = fs::create_dir_all(self.git_dir().join("soul")).and_then(|()| fs::File::create(&path));
-        Ok((file.at(&path)?, path))
+        store::make_folder(&self.git_dir().join("soul"))?;
+        Ok((fs::File::create(&path).at(&path)?, path))
     }
+}
+
+/// Words a failure that came after the point of no return.
+pub fn unfinished(error: Error) -> Error {
+    Error::new(error.code, format!("the change is committed, but not finished: {error}"))
+        .hint("put that right, and the next command finishes it")
 }
 
 fn overtaken() -> Error {

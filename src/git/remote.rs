@@ -13,7 +13,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::{Id, Repo, printed, run, unattended};
+use super::{Id, Repo, printed, run, store, unattended};
 use crate::{At, Code, Error, Result, error::if_present};
 
 /// Somewhere to fetch from or push to: never an option, and never a program.
@@ -184,7 +184,8 @@ impl Repo {
             "--",
             from.expose(),
         ];
-        from.run(self.git_in(&scratch).args(fetch).args(specs))?;
+        let objects = self.common_dir().join("objects");
+        store::receive(&objects, || from.run(self.git_in(&scratch).args(fetch).args(specs)))?;
         let listing = run(self.git_in(&scratch).args([
             "for-each-ref",
             "--format=%(objectname) %(refname:lstrip=2)",

@@ -1,17 +1,17 @@
 //! Putting new objects on disk so that they survive a power cut.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     fs,
-    io::{self, Write},
-    path::Path,
+    io::Write,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    time::SystemTime,
 };
 
-use flate2::{Compress, Compression, FlushCompress};
 use git2::{ConfigLevel, ObjectType, Repository};
-use sha1::{Digest as _, Sha1};
 
-use super::Id;
+use super::{Id, packfile::Pack};
 use crate::{At, Result};
 
 pub type Batch = HashMap<Id, (ObjectType, Vec<u8>)>;
@@ -25,7 +25,7 @@ pub fn open_durable(git_dir: &Path) -> Result<Repository> {
     let path = git_dir.join("soul/durable.config");
     // Compared rather than trusted, as nothing else may enter the configuration this way.
     if fs::read(&path).ok().as_deref() != Some(SETTING.as_bytes()) {
-        fs::create_dir_all(git_dir.join("soul")).and_then(|()| fs::write(&path, SETTING)).at(&path)?;
+        make_folder(&git_dir.join("soul")).and_then(|()| fs::write(&path, SETTING).at(&path))?;
     }
     let repository = Repository::open(git_dir)?;
     repository.config()?.add_file(&path, ConfigLevel::App, true)?;
@@ -34,42 +34,53 @@ pub fn open_durable(git_dir: &Path) -> Result<Repository> {
 
 pub fn write(git_dir: &Path, batch: &Batch) -> Result<()> {
     let repository = open_durable(git_dir)?;
-    let odb = repository.odb()?;
+    let objects = repository.commondir().join("objects");
     if batch.len() < PACK_FROM {
-        return batch.values().try_for_each(|(kind, bytes)| Ok(odb.write(*kind, bytes).map(drop)?));
+        let odb = repository.odb()?;
+        batch.values().try_for_each(|(kind, bytes)| odb.write(*kind, bytes).map(drop))?;
+        // libgit2 syncs each object and its folder, but not the name of a folder that is new.
+        return sync(&objects);
     }
-    let folder = repository.commondir().join("objects/pack");
-    let pack = pack(batch).at(&folder)?;
-    let checksum = Sha1::digest(&pack);
-    let mut writer = odb.packwriter()?;
-    writer.write_all(&pack).and_then(|()| writer.write_all(&checksum)).at(&folder)?;
-    writer.commit()?;
-    let name = folder.join(format!("pack-{}", hex::encode(checksum)));
-    for path in [name.with_extension("pack"), name.with_extension("idx"), folder] {
-        fs::File::open(&path).and_then(|file| file.sync_all()).at(&path)?;
+    let folder = objects.join("pack");
+    let Pack { name, data, index } = Pack::of(batch).at(&folder)?;
+    make_folder(&folder)?;
+    // A pack counts once it has an index. `git gc` knows the temporary names, should a crash leave one.
+    for (extension, bytes) in [("pack", data), ("idx", index)] {
+        let mode = fs::Permissions::from_mode(0o444);
+        let mut file = tempfile::Builder::new().prefix("tmp_").permissions(mode).tempfile_in(&folder).at(&folder)?;
+        file.as_file_mut().write_all(&bytes).and_then(|()| file.as_file().sync_all()).at(&folder)?;
+        file.persist(folder.join(format!("pack-{name}.{extension}"))).at(&folder)?;
+        sync(&folder)?;
     }
     Ok(())
 }
 
-/// A version 2 pack with no deltas, less its checksum. libgit2's builder can only pack stored objects.
-fn pack(batch: &Batch) -> io::Result<Vec<u8>> {
-    let mut pack = [b"PACK".as_slice(), &2u32.to_be_bytes(), &(batch.len() as u32).to_be_bytes()].concat();
-    let mut zlib = Compress::new(Compression::fast(), true);
-    for (kind, bytes) in batch.values() {
-        let mut byte = (kind.raw() as u8) << 4 | (bytes.len() & 0xf) as u8;
-        let mut rest = bytes.len() >> 4;
-        while rest > 0 {
-            pack.push(byte | 0x80);
-            (byte, rest) = ((rest & 0x7f) as u8, rest >> 7);
-        }
-        pack.push(byte);
-        // The fastest level spends at most nine bits on a byte.
-        let mut deflated = Vec::with_capacity(bytes.len() + bytes.len() / 4 + 128);
-        zlib.reset();
-        if zlib.compress_vec(bytes, &mut deflated, FlushCompress::Finish)? != flate2::Status::StreamEnd {
-            return Err(io::Error::other("an object could not be compressed"));
-        }
-        pack.append(&mut deflated);
+/// Runs a `git` that adds to `objects`, and syncs the folders that it changed. It syncs only the files.
+pub fn receive<T>(objects: &Path, git: impl FnOnce() -> Result<T>) -> Result<T> {
+    let folders = || -> BTreeSet<(PathBuf, Option<SystemTime>)> {
+        let below = fs::read_dir(objects).into_iter().flatten().flatten().map(|it| it.path());
+        let time = |folder: &Path| folder.metadata().and_then(|it| it.modified()).ok();
+        below.chain([objects.into()]).map(|folder| (folder.clone(), time(&folder))).collect()
+    };
+    let (before, outcome) = (folders(), git()?);
+    for (folder, _) in folders().difference(&before) {
+        // A repack beside it takes empty folders away.
+        sync(folder).or_else(|error| if folder.exists() { Err(error) } else { Ok(()) })?;
     }
-    Ok(pack)
+    Ok(outcome)
+}
+
+/// Makes a file's bytes, or the names in a folder, last.
+pub fn sync(path: &Path) -> Result<()> {
+    fs::File::open(path).and_then(|file| file.sync_all()).at(path)
+}
+
+/// Makes a folder that lasts, if there is none. Its parent must exist: a repository that has been moved
+/// away must not begin to grow back.
+pub fn make_folder(path: &Path) -> Result<()> {
+    match fs::create_dir(path) {
+        Ok(()) => sync(path.parent().unwrap_or(path)),
+        Err(_) if path.is_dir() => Ok(()),
+        Err(error) => Err(error).at(path),
+    }
 }

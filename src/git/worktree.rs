@@ -4,20 +4,27 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     fs,
     io::{self, Write},
-    os::unix::fs::{PermissionsExt, symlink},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink},
     path::{Path, PathBuf},
 };
 
 use git2::ObjectType;
 use rayon::prelude::*;
+use rustix::{
+    fs::{CWD, RenameFlags, renameat_with},
+    io::Errno,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Id, Node, Objects, Repo};
 use crate::{
     At, Code, Error, Result,
     error::if_present,
-    skill::{self, Files, limits},
+    skill::{self, Digest, Files, limits},
 };
+
+/// How the name starts that a file has on its way in or out. To everything else it is junk.
+const SPARE: &str = ".soul-tmp-spare-";
 
 /// Makes one file or folder hold given content. Doing it twice is harmless.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -43,7 +50,10 @@ pub struct Quarantine(pub PathBuf);
 impl Quarantine {
     /// Moves a file or folder in, and returns where it is now.
     pub fn take(&self, path: &Path, work_dir: &Path) -> io::Result<PathBuf> {
-        let below = path.strip_prefix(work_dir).unwrap_or(path);
+        self.take_as(path, path.strip_prefix(work_dir).unwrap_or(path))
+    }
+
+    fn take_as(&self, path: &Path, below: &Path) -> io::Result<PathBuf> {
         fs::create_dir_all(&self.0)?;
         fs::set_permissions(&self.0, fs::Permissions::from_mode(0o700))?;
         let prefix = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S-").to_string();
@@ -126,10 +136,19 @@ impl Repo {
     /// Makes a folder hold `files`, which stay out of git.
     pub fn write_uncommitted(&self, path: &str, files: &Files, quarantine: &Quarantine) -> Result<()> {
         self.ensure_no_links([path].into_iter())?;
-        let (root, saved) = (self.work_dir.join(path), HashSet::new());
+        let path = self.work_dir.join(path);
         let wanted = files.iter().map(|file| (file.path.clone(), Node::of_file(file))).collect();
         let bytes = |path: &str, _| Ok(files.get(path).map(|file| file.bytes.clone()).unwrap_or_default());
-        Place { root, work_dir: &self.work_dir, quarantine, saved }.rewrite(wanted, bytes)
+        let place = |root| Place { root, work_dir: &self.work_dir, quarantine, saved: HashSet::new() };
+        if path.symlink_metadata().is_ok() {
+            return place(path).rewrite(wanted, bytes);
+        }
+        // No plan would finish half of it, so a new folder arrives whole.
+        let spare = spare(&path);
+        let written = place(spare.clone()).rewrite(wanted, bytes);
+        written
+            .and_then(|()| fs::rename(&spare, &path).at(&path))
+            .inspect_err(|_| drop(fs::remove_dir_all(&spare)))
     }
 }
 
@@ -153,10 +172,11 @@ impl Place<'_> {
         bytes: impl Fn(&str, Id) -> Result<Vec<u8>>,
     ) -> Result<()> {
         let keep_junk = wanted.keys().any(|path| !path.is_empty());
-        self.clear(&self.root, &mut wanted, keep_junk).at(&self.root)?;
+        self.clear_leftover(&spare(&self.root), &wanted).at(&self.root)?;
+        if_present(self.clear(&self.root, &mut wanted, keep_junk)).at(&self.root)?;
         for (below, node) in wanted {
             let path = if below.is_empty() { self.root.clone() } else { self.root.join(&below) };
-            write_file(&path, &bytes(&below, node.id)?, node.is_executable()).at(&path)?;
+            self.write(&path, &bytes(&below, node.id)?, node).at(&path)?;
         }
         Ok(())
     }
@@ -178,43 +198,80 @@ impl Place<'_> {
             // Junk cannot stay in a folder that is to become a file.
             let keep_junk = keep_junk && !wanted.contains_key(self.below(path));
             for entry in fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()? {
-                match skill::is_junk(&entry.file_name()) && !self.is_on_the_way(&entry.path(), wanted) {
-                    false => self.clear(&entry.path(), wanted, keep_junk)?,
-                    true if keep_junk => {}
-                    true => drop(self.quarantine.take(&entry.path(), self.work_dir)?),
-                }
+                let (name, child) = (entry.file_name(), entry.path());
+                let cleared = match skill::is_junk(&name) && !self.is_on_the_way(&child, wanted) {
+                    false => self.clear(&child, wanted, keep_junk),
+                    true if name.to_string_lossy().starts_with(SPARE) => self.clear_leftover(&child, wanted),
+                    true if keep_junk => Ok(()),
+                    true => self.quarantine.take(&child, self.work_dir).map(drop),
+                };
+                // An editor's temporary file can be gone already.
+                if_present(cleared)?;
             }
             // It fails, rightly, on a folder that still holds something.
             let _ = fs::remove_dir(path);
             return Ok(());
         }
         let below = self.below(path);
-        let found = if stat.is_file() && stat.len() <= limits::BYTES {
-            Some(Node::file(
-                Id::of(ObjectType::Blob, &fs::read(path)?),
-                stat.permissions().mode() & 0o100 != 0,
-            ))
-        } else {
-            None
+        let Some(&node) = wanted.get(below) else {
+            // It is judged once it is out of reach, so that a save in between is not deleted unseen.
+            let spare = spare(path);
+            self.clear_leftover(&spare, wanted)?;
+            return fs::rename(path, &spare).and_then(|()| self.dispose(&spare, path, |_| false));
         };
-        match (found, wanted.get(below)) {
-            (Some(found), Some(&node)) if found == node => drop(wanted.remove(below)),
-            // Left for the rename that replaces it, so that the file is never missing.
-            (Some(found), Some(node)) if found.id == node.id || self.saved.contains(&found.id) => {}
-            (Some(found), None) if self.saved.contains(&found.id) => fs::remove_file(path)?,
-            _ => drop(self.quarantine.take(path, self.work_dir)?),
+        // Any other file is left for the rename that replaces it, so that it is never missing.
+        if node_at(path)? == Some(node) {
+            wanted.remove(below);
         }
         Ok(())
     }
+
+    /// Writes a file whole or not at all. The user's umask applies, as it does in git.
+    fn write(&self, path: &Path, bytes: &[u8], node: Node) -> io::Result<()> {
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        let (spare, mode) = (spare(path), if node.is_executable() { 0o777 } else { 0o666 });
+        let mut file = fs::File::options().write(true).create_new(true).mode(mode).open(&spare)?;
+        file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(&spare)))?;
+        let put = |flags| renameat_with(CWD, &spare, CWD, path, flags);
+        match put(RenameFlags::NOREPLACE) {
+            Ok(()) => Ok(()),
+            Err(Errno::EXIST) if put(RenameFlags::EXCHANGE).is_ok() => {
+                self.dispose(&spare, path, |id| id == node.id)
+            }
+            // Network drives cannot swap files.
+            Err(_) => {
+                if_present(self.dispose(path, path, |id| id == node.id))?;
+                fs::rename(&spare, path)
+            }
+        }
+    }
+
+    /// Deletes what was at `path` and is `now` elsewhere, if it is saved or `is_spare`. Else it is quarantined.
+    fn dispose(&self, now: &Path, path: &Path, is_spare: impl Fn(Id) -> bool) -> io::Result<()> {
+        match node_at(now)? {
+            Some(Node { id, .. }) if self.saved.contains(&id) || is_spare(id) => fs::remove_file(now),
+            _ => self.quarantine.take_as(now, path.strip_prefix(self.work_dir).unwrap_or(path)).map(drop),
+        }
+    }
+
+    /// Disposes of the file, if any, that a crash left on its way in or out.
+    fn clear_leftover(&self, spare: &Path, wanted: &BTreeMap<String, Node>) -> io::Result<()> {
+        let is_ours = |id| id == Id::of(ObjectType::Blob, b"") || wanted.values().any(|node| node.id == id);
+        if_present(self.dispose(spare, spare, is_ours)).map(drop)
+    }
 }
 
-/// Writes a file whole or not at all. The user's umask applies, as it does in git.
-fn write_file(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let mode = fs::Permissions::from_mode(if executable { 0o777 } else { 0o666 });
-    let mut file = tempfile::Builder::new().prefix(".soul-tmp").permissions(mode).tempfile_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
+/// The place beside `path` for what is on its way in or out. It is always the same, so recovery finds it.
+fn spare(path: &Path) -> PathBuf {
+    let name = Digest::of(path.file_name().unwrap_or_default().as_encoded_bytes());
+    path.with_file_name(format!("{SPARE}{}", name.short()))
+}
+
+/// What git would hold for `path`, if that is a plain file within the limit.
+fn node_at(path: &Path) -> io::Result<Option<Node>> {
+    let stat = fs::symlink_metadata(path)?;
+    if !stat.is_file() || stat.len() > limits::BYTES {
+        return Ok(None);
+    }
+    Ok(Some(Node::file(Id::of(ObjectType::Blob, &fs::read(path)?), stat.permissions().mode() & 0o100 != 0)))
 }

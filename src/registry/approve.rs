@@ -171,7 +171,7 @@ impl Registry {
             transaction.attach_with_context(&block)?;
             transaction.commit("")
         })?;
-        self.shown()?.clear(batch.iter().map(|(candidate, _)| *candidate))?;
+        self.unshow(|shown| shown.clear(batch.iter().map(|(candidate, _)| *candidate)));
         Ok(events)
     }
 

@@ -54,6 +54,13 @@ impl Registry {
         Ok(writing.commit()?)
     }
 
+    /// Tidies the record after a decision, which stands even if this fails.
+    pub(super) fn unshow(&self, forget: impl FnOnce(Shown) -> Result<()>) {
+        if let Err(error) = self.shown().and_then(forget) {
+            tracing::warn!("what was displayed is still on record: {error}");
+        }
+    }
+
     pub(super) fn shown(&self) -> Result<Shown> {
         let hint = "delete that file, then look at the candidates again";
         database::open(Some(&self.state_dir().join("shown.db")), SCHEMA)

@@ -58,7 +58,7 @@ impl Registry {
             )?;
             transaction.commit(reason)
         })?;
-        self.shown()?.clear(seen)?;
+        self.unshow(|shown| shown.clear(seen));
         Ok(events)
     }
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Code, Result,
-    git::{Edits, Head, Id, Node, Publication, RefMove, Rewrite},
+    git::{Edits, Head, Id, Node, Publication, RefMove, Rewrite, unfinished},
     skill::Files,
     trust::Block,
 };
@@ -164,7 +164,7 @@ impl Registry {
             self.repo.publish(&lock, (&transaction.head, stamp), &plan, &self.quarantine())?;
             // Pin what was just committed, before anything can roll it back.
             if plan.head.is_some() && transaction.signed.served {
-                self.served()?;
+                self.served().map_err(unfinished)?;
             }
         }
         for (path, files) in &transaction.uncommitted {

@@ -174,6 +174,7 @@ fn a_large_import_makes_a_sound_pack() {
     let registry = world.registry();
     assert_eq!(registry.add(&world.home_dir.join("source"), &|_, _| {}).unwrap().added.len(), 60);
     assert!(!world.git(&["count-objects", "-v"]).contains("\npacks: 0"));
+    world.shell("git index-pack --verify --strict .git/objects/pack/*.pack").ok();
     registry.approve(&registry.plan_approval_of_all(&[], true).unwrap(), &world.key("alice")).unwrap();
     assert_eq!(registry.verify(None).unwrap().verified, 60);
     world.assert_tidy();

@@ -48,7 +48,7 @@ impl Registry {
             }
             Ok(())
         })?;
-        self.shown()?.forget(&shown_as(seen))?;
+        self.unshow(|shown| shown.forget(&shown_as(seen)));
         // This removes only a workspace that is still empty.
         fs::remove_dir(self.root.join(layout::candidate(name))).ok();
         Ok(events.split_off(events.len().saturating_sub(1)))

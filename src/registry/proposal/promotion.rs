@@ -52,7 +52,7 @@ impl Registry {
             signed.arrivals.iter().for_each(|block| transaction.attach(block));
             transaction.commit("")
         })?;
-        self.shown()?.clear([seen])?;
+        self.unshow(|shown| shown.clear([seen]));
         Ok(events)
     }
 }

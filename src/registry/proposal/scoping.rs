@@ -82,7 +82,7 @@ impl Registry {
                 transaction.report(seen.event(if is_complete { Action::Scope } else { Action::Sign }));
                 transaction.commit("").map(|()| is_complete)
             })?;
-        self.shown()?.forget(&shown_as(seen))?;
+        self.unshow(|shown| shown.forget(&shown_as(seen)));
         let workspace = self.root.join(layout::candidate(name));
         if is_complete && workspace.symlink_metadata().is_err() && !workspace.with_extension("md").exists() {
             fs::create_dir_all(&workspace).at(&workspace)?;

@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::{Registry, signed::Signed, trusting::untrusted};
 use crate::{
     Code, Error, Result,
-    git::{Edits, Head, Id, Publication, RefMove},
+    git::{Edits, Head, Id, Publication, RefMove, unfinished},
     skill::Name,
 };
 
@@ -182,7 +182,7 @@ impl Pull<'_> {
             self.set_aside(&displaced)?;
             repo.publish(&lock, (&head, stamp), &plan, &registry.quarantine())?;
             pulled.renamed.extend(displaced);
-            self.pin(&before, pulled.advanced())?;
+            self.pin(&before, pulled.advanced()).map_err(unfinished)?;
         }
         Ok(pulled)
     }
