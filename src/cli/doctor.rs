@@ -10,6 +10,7 @@ use serde_json::json;
 use soul::{
     Error, Registry, Result,
     export::{self, StepKind, Target},
+    outcomes::Outcomes,
     studio::Model,
 };
 
@@ -19,7 +20,7 @@ use super::{
     watch,
 };
 
-/// Check the tools, the key, the model, the trust, the watcher and the agent folders
+/// Check the tools, the key, the model, the trust, the stores, the watcher and the agent folders
 #[derive(clap::Args)]
 pub struct Doctor {}
 
@@ -141,6 +142,9 @@ fn model(cx: &Context) -> Check {
 
 fn examine(cx: &Context, registry: &Registry) -> Vec<Check> {
     let mut checks = trust(registry).unwrap_or_else(|error| vec![Check::broken("trust")(error)]);
+    for (check, outcome) in [("pins", registry.check_pins()), ("outcomes", Outcomes::new(&cx.home).check())] {
+        checks.push(outcome.map_or_else(Check::broken(check), |()| Check::ok(check, "no damage")));
+    }
     checks.push(watcher(registry).unwrap_or_else(Check::broken("watcher")));
     let targets = export::targets(registry).map_err(|error| checks.push(Check::broken("folder")(error)));
     let targets = targets.unwrap_or_default();
@@ -179,16 +183,16 @@ fn watcher(registry: &Registry) -> Result<Check> {
 
 /// None where there is no inotify.
 fn watches(registry: &Registry, targets: &[Target]) -> Option<Check> {
-    let limit: usize =
-        fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?.trim().parse().ok()?;
+    // A container can have a lower limit of its own.
+    let limits = ["fs.inotify.max_user_watches", "user.max_inotify_watches"].map(|name| {
+        let text = fs::read_to_string(format!("/proc/sys/{}", name.replace('.', "/"))).ok()?;
+        Some((text.trim().parse::<usize>().ok()?, name))
+    });
+    let (limit, name) = limits.into_iter().flatten().min()?;
     let needed = soul::watch::watches_needed(registry, targets);
     let check = Check::ok("inotify", format!("the watcher needs {needed} of the {limit} watches allowed"));
     // Editors draw on the same allowance.
-    Some(if needed * 2 <= limit {
-        check
-    } else {
-        check.warn("raise `fs.inotify.max_user_watches` with sysctl")
-    })
+    Some(if needed * 2 <= limit { check } else { check.warn(format!("raise `{name}` with sysctl")) })
 }
 
 fn folder(cx: &Context, registry: &Registry, target: &Target) -> Result<Check> {

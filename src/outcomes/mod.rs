@@ -80,6 +80,11 @@ impl Outcomes {
         self.with_store(PATIENCE, |store| store.read(entries, with_team))
     }
 
+    /// Reads the whole store, and fails with the remedy if it is damaged.
+    pub fn check(&self) -> Result<()> {
+        if Store::exists(&self.folder)? { self.with_store(PATIENCE, Store::check) } else { Ok(()) }
+    }
+
     fn is_sharing(&self) -> Result<bool> {
         Ok(self.home.settings()?.share_outcomes)
     }

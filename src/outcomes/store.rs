@@ -104,6 +104,11 @@ impl Store {
         fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode)
     }
 
+    /// Reads all of it, and fails if anything is damaged.
+    pub fn check(&self) -> Result<()> {
+        database::check(&self.database)
+    }
+
     pub fn wait_up_to(&self, patience: Duration) -> Result<()> {
         Ok(self.database.busy_timeout(patience)?)
     }

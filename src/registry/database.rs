@@ -24,14 +24,17 @@ pub fn open(path: Option<&Path>, schema: &str) -> Result<Connection> {
 }
 
 /// Runs `work` on the cache `name`, and once more on an empty one if that fails.
+///
+/// Where rows depend on each other, it must be `synced`: a power cut could keep some of a write.
 pub fn with_cache<T>(
     folder: &Path,
     name: &str,
     schema: &str,
+    synced: bool,
     mut work: impl FnMut(Connection) -> Result<T>,
 ) -> Result<T> {
     let path = folder.join(format!("{name}-{}.db", env!("CARGO_PKG_VERSION")));
-    connect(&path, "OFF", schema).and_then(&mut work).or_else(|error| {
+    connect(&path, if synced { "NORMAL" } else { "OFF" }, schema).and_then(&mut work).or_else(|error| {
         tracing::debug!("rebuilding {}: {error}", path.display());
         let _ = fs::remove_file(&path);
         work(open(None, schema)?)
@@ -69,6 +72,14 @@ pub fn prepare(database: Connection, synchronous: &str, schema: &str) -> Result<
     }
 }
 
+/// Reads every page, and fails if any is damaged.
+pub fn check(database: &Connection) -> Result<()> {
+    match column::<String>(database, "PRAGMA integrity_check(1)", [])?.concat().as_str() {
+        "ok" => Ok(()),
+        _ => Err(Error::new(Code::Format, "the file is damaged")),
+    }
+}
+
 /// Starts a write, waiting for other writers now rather than failing halfway.
 pub fn write(database: &Connection) -> Result<Transaction<'_>> {
     Ok(Transaction::new_unchecked(database, TransactionBehavior::Immediate)?)
@@ -76,7 +87,8 @@ pub fn write(database: &Connection) -> Result<Transaction<'_>> {
 
 /// Makes `tables` in `to` hold what they hold in `from`, as of one moment.
 pub fn copy(from: &Connection, to: &Connection, tables: &[&str]) -> Result<()> {
-    let (_reading, writing) = (from.unchecked_transaction()?, write(to)?);
+    let (_reading, writing) =
+        (from.is_autocommit().then(|| from.unchecked_transaction()).transpose()?, write(to)?);
     for table in tables {
         execute(to, &format!("DELETE FROM {table}"), [])?;
         let mut select = from.prepare(&format!("SELECT * FROM {table}"))?;
@@ -113,21 +125,30 @@ pub fn execute(database: &Connection, sql: &str, params: impl rusqlite::Params) 
 }
 
 /// Any value in a compact encoding that may change between releases, and so is for caches only.
+///
+/// It ends in a checksum, since SQLite notices no damage within a value.
 pub struct Packed<T>(pub T);
 
 impl<T: Serialize> ToSql for Packed<T> {
     fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
-        to.assign_transient_blob(
-            postcard::to_stdvec(&self.0)
-                .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?,
-        )
+        let mut bytes = postcard::to_stdvec(&self.0)
+            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+        bytes.extend(checksum(&bytes));
+        to.assign_transient_blob(bytes)
     }
 }
 
 impl<T: DeserializeOwned> FromSql for Packed<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        postcard::from_bytes(value.as_blob()?).map(Self).map_err(FromSqlError::other)
+        let sound = value.as_blob()?.split_last_chunk().filter(|(bytes, sum)| checksum(bytes) == **sum);
+        postcard::from_bytes(sound.ok_or(FromSqlError::InvalidType)?.0).map(Self).map_err(FromSqlError::other)
     }
+}
+
+fn checksum(bytes: &[u8]) -> [u8; 4] {
+    let mut crc = flate2::Crc::new();
+    crc.update(bytes);
+    crc.sum().to_le_bytes()
 }
 
 macro_rules! stored_as_text {

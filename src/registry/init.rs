@@ -104,6 +104,7 @@ impl Registry {
             transaction.commit("")
         })?;
         if !events.is_empty() {
+            super::pins::Pins::open(Some(&self.pins_path(id)))?;
             self.record_trust(Some(id), &branch)?;
         }
         Ok(events)

@@ -98,7 +98,7 @@ impl Registry {
         if items.is_empty() {
             return Ok(Vec::new());
         }
-        database::with_cache(&self.cache_dir(), "probes", SCHEMA, |cache| {
+        database::with_cache(&self.cache_dir(), "probes", SCHEMA, false, |cache| {
             let mut answers = Vec::with_capacity(items.len());
             for chunk in items.chunks(CHUNK) {
                 let reading = cache.unchecked_transaction()?;

@@ -38,7 +38,7 @@ impl Registry {
 
     /// A block that once had a copy is left out: its loss is a rollback, which only a person may undo.
     fn never_copied(&self, tip: Id, slot: &str) -> Result<BTreeMap<Digest, String>> {
-        database::with_cache(&self.cache_dir(), "trailers", SCHEMA, |cache| {
+        database::with_cache(&self.cache_dir(), "trailers", SCHEMA, false, |cache| {
             let stored =
                 column::<Packed<Scan>>(&cache, "SELECT scan FROM scans WHERE reference = ?", [slot])?.pop();
             let stored = stored

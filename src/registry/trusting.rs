@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Registry, checkout_folder, nonce, pins::Pins, signed::Signed};
 use crate::{
     At, Code, Error, Home, Result,
+    error::if_present,
     git::Id,
     home::{read_yaml, write_yaml},
     skill::Name,
@@ -49,6 +50,15 @@ impl Registry {
         read_yaml(&self.state_dir().join(FILE)).map_err(|error| error.hint("`soul trust ID` writes it anew"))
     }
 
+    pub(super) fn pins(&self, id: RegistryId) -> Result<Pins> {
+        Pins::reopen(&self.pins_path(id))
+    }
+
+    /// Reads all of this checkout's pins, and fails with the remedy if any is damaged.
+    pub fn check_pins(&self) -> Result<()> {
+        self.trust_record()?.and_then(|trust| trust.registry).map_or(Ok(()), |id| self.pins(id)?.check())
+    }
+
     pub(super) fn pins_path(&self, id: RegistryId) -> PathBuf {
         self.state_dir().join(format!("pins-{id}.db"))
     }
@@ -83,18 +93,28 @@ impl Registry {
             tip.ok_or_else(|| Error::new(Code::NotFound, format!("there is no branch named `{branch}`")))?;
         self.require_id(id, &branch, Some(tip))?;
 
-        let path = self.pins_path(id);
-        if path.exists() && !Pins::open(Some(&path)).is_ok_and(|pins| pins.is_sound()) {
-            let aside = path.with_extension(format!("{}.damaged", &nonce()?[..8]));
-            fs::rename(&path, &aside).at(&path)?;
-            tracing::warn!("the pins cannot be read, and were moved to {}", aside.display());
-        }
-        let pins = Pins::open(Some(&path))?;
-        if pins.policies()?.is_empty() {
-            Signed::uncached(self, id, pins)?.witness_history(tip)?;
+        match self.pins(id).and_then(|pins| pins.check()) {
+            Err(error) if error.code == Code::Format => self.pin_history(id, tip)?,
+            checked => checked?,
         }
         self.record_trust(Some(id), &branch)?;
         self.served().map(|_| branch)
+    }
+
+    /// Makes the pins anew, from the history of `tip`. They count only once they are complete.
+    fn pin_history(&self, id: RegistryId, tip: Id) -> Result<()> {
+        let (path, nonce) = (self.pins_path(id), nonce()?);
+        let [fresh, aside] =
+            ["new", "damaged"].map(|it| path.with_extension(format!("{}.{it}", &nonce[..8])));
+        let pinned = Signed::uncached(self, id, Pins::open(Some(&fresh))?)?.witness_history(tip);
+        pinned.inspect_err(|_| drop(fs::remove_file(&fresh)))?;
+        if if_present(fs::rename(&path, &aside)).at(&path)?.is_some() {
+            let aside = aside.display();
+            tracing::warn!("the damaged pins were moved to {aside}; repeat any `disable --local`");
+        }
+        // SQLite would play the old file's journal back into the new one.
+        if_present(fs::remove_file(path.with_extension("db-journal"))).at(&path)?;
+        fs::rename(&fresh, &path).at(&path)
     }
 
     /// Refuses a `branch` whose `tip` holds any registry but `id`.

@@ -69,7 +69,7 @@ impl Registry {
         let is_pinned =
             trust.is_some_and(|trust| trust.registry == Some(id) && trust.reference() == head.reference);
         let mut signed =
-            Signed::uncached(self, id, Pins::open(is_pinned.then(|| self.pins_path(id)).as_deref())?)?;
+            Signed::uncached(self, id, if is_pinned { self.pins(id) } else { Pins::open(None) }?)?;
         match head.commit {
             Some(tip) if !is_pinned => signed.witness_history(tip)?,
             _ => signed.refresh(|| self.repo.tip(&head.reference))?,

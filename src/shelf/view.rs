@@ -55,7 +55,10 @@ impl Shelf {
     /// Makes `skill` ready to follow. `arguments` are only ever text: placeholders in them stay as they are.
     pub fn view(&self, skill: &Skill, arguments: &str) -> Result<View> {
         let (entry, files) = (skill.entry(), skill.files());
-        let folder = copy::ensure(&self.home.cache.join("skills"), skill.digest(), files)?;
+        let folder =
+            copy::ensure(&self.home.cache.join("skills"), skill.digest(), files).map_err(|error| {
+                error.hint("a view comes with a copy of the files, so the cache must be writable")
+            })?;
         View::new((&entry.name, entry.revision, skill.digest()), skill.meta(), files, &folder, arguments)
     }
 }

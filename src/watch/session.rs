@@ -18,7 +18,7 @@ use super::{
     kernel::Kernel,
     poll::Poller,
     retirer::Retirer,
-    schedule::{Pass, SETTLE, Schedule},
+    schedule::{Pass, SETTLE, Schedule, back_off},
     source::{Place, Places, Signal, Source, Timed},
 };
 use crate::{
@@ -28,6 +28,8 @@ use crate::{
 
 /// How often to look for a registry that has gone.
 const ABSENT: Duration = Duration::from_secs(1);
+/// The least time before a job that the disk failed is tried again.
+const RETRY: Duration = Duration::from_secs(1);
 /// Housekeeping comes this long after a pass, at a moment with nothing else to do.
 const TIDY_AFTER: Duration = Duration::from_secs(1);
 /// Editors run `git status` all day. Only a refusal that lasts is worth a line.
@@ -73,6 +75,8 @@ pub struct Session {
     /// What has been said already: each job's last failure, and the candidates that stay out of git.
     failures: BTreeMap<Job, String>,
     unrecorded: BTreeSet<String>,
+    /// How often the disk has failed since all was last well.
+    setbacks: u32,
 }
 
 impl Session {
@@ -99,6 +103,7 @@ impl Session {
             notices: Vec::new(),
             failures: BTreeMap::new(),
             unrecorded: BTreeSet::new(),
+            setbacks: 0,
         };
         session.rewatch(&registry)?;
         drop(registry);
@@ -188,6 +193,11 @@ impl Session {
     }
 
     fn fail(&mut self, job: Job, error: Error) {
+        // No event tells that a full disk has room again.
+        if matches!(error.code, Code::Io | Code::Git) {
+            self.setbacks = if self.failures.is_empty() { 0 } else { self.setbacks.saturating_add(1) };
+            self.schedule.scan_all(Instant::now() + RETRY + back_off(self.setbacks));
+        }
         let is_told = self.failures.values().any(|message| *message == error.message);
         self.failures.insert(job, error.message.clone());
         self.notices.extend((!is_told).then_some(Notice::Failed(error)));

@@ -192,7 +192,7 @@ fn two_clones_that_promote_one_approval_do_not_conflict() {
 fn a_cache_whose_rows_cannot_be_read_is_rebuilt() {
     let world = World::new();
     world.publish("deploy", "One.");
-    let path = world.registry().cache_dir().join(format!("served-2-{}.db", env!("CARGO_PKG_VERSION")));
+    let path = world.registry().cache_dir().join(format!("served-{}.db", env!("CARGO_PKG_VERSION")));
     let spoilt =
         rusqlite::Connection::open(path).unwrap().execute("UPDATE standings SET standing = x'ff'", []);
     assert_eq!(spoilt.unwrap(), 1);

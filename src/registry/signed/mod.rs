@@ -44,6 +44,8 @@ pub struct Signed<'r> {
     pub arrivals: Vec<Block>,
     arrived: BTreeMap<String, Vec<Attestation>>,
     cache: Connection,
+    /// Takes the cache's place once a read finds that damaged. None where a failure is the caller's to meet.
+    spare: Option<OnceCell<Connection>>,
     government: OnceCell<Government>,
 }
 
@@ -74,12 +76,11 @@ impl Registry {
         let trusted = trust.is_some() && id == trusted_id;
         let served = trusted && trust.is_some_and(|trust| trust.reference() == reference);
         let name = if served { "served" } else { "checked-out" };
-        database::with_cache(&self.cache_dir(), name, &refresh::schema(), |cache| {
-            let pins = Pins::open(trusted_id.map(|id| self.pins_path(id)).as_deref())?;
+        database::with_cache(&self.cache_dir(), name, &refresh::schema(), true, |cache| {
+            let pins = trusted_id.map_or_else(|| Pins::open(None), |id| self.pins(id))?;
             let mut signed = Signed { trusted, served, ..Signed::new(self, id, pins, cache) };
             signed.refresh(|| self.repo.tip(reference))?;
-            // One row shows whether another build wrote this cache, while it can still be rebuilt unnoticed.
-            signed.read_standings("SELECT standing FROM standings LIMIT 1", []).map(|_| signed)
+            Ok(Signed { spare: Some(OnceCell::new()), ..signed })
         })
     }
 
@@ -107,6 +108,7 @@ impl<'r> Signed<'r> {
             arrivals,
             arrived,
             cache,
+            spare: None,
             government,
         }
     }
@@ -162,7 +164,7 @@ impl<'r> Signed<'r> {
                 Policy::MAX_BYTES,
             ))
         };
-        let mut signatures = pins::read_signatures(&self.cache, Change::POLICY_LEDGER)?;
+        let mut signatures = self.recall(|cache| pins::read_signatures(cache, Change::POLICY_LEDGER))?;
         let fault = match follow_policies(id, on_branch, &signatures) {
             Ok(chain) if chain.texts().starts_with(&pinned) => {
                 return Ok(Government { chain: Some(chain), fault: None });
@@ -191,7 +193,7 @@ impl<'r> Signed<'r> {
 
     /// The signatures on the branch for one skill, or for the policies.
     pub fn signatures(&self, name: &str) -> Result<Vec<Attestation>> {
-        let mut signatures = pins::read_signatures(&self.cache, name)?;
+        let mut signatures = self.recall(|cache| pins::read_signatures(cache, name))?;
         signatures.extend(self.arrived.get(name).into_iter().flatten().cloned());
         Ok(signatures)
     }
@@ -239,13 +241,8 @@ impl<'r> Signed<'r> {
         self.read_standings("SELECT standing FROM standings ORDER BY name", [])
     }
 
-    /// A cache with a row that cannot be read is deleted, so that the next look rebuilds it.
-    fn read_standings(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Standing>> {
-        let packed = column(&self.cache, sql, params).inspect_err(|error| {
-            if let Some(path) = self.cache.path().filter(|_| error.code == Code::Format) {
-                let _ = std::fs::remove_file(path);
-            }
-        })?;
+    fn read_standings(&self, sql: &str, params: impl rusqlite::Params + Copy) -> Result<Vec<Standing>> {
+        let packed = self.recall(|cache| column(cache, sql, params))?;
         Ok(packed.into_iter().map(|Packed(standing)| standing).collect())
     }
 
@@ -254,13 +251,13 @@ impl<'r> Signed<'r> {
         if let Some(standing) = self.standing(name)? {
             return Ok(standing);
         }
-        let names: Vec<String> = column(&self.cache, "SELECT name FROM standings", [])?;
+        let names: Vec<String> = self.recall(|cache| column(cache, "SELECT name FROM standings", []))?;
         Err(Error::not_found("skill", name, names.iter().map(String::as_str), "active"))
     }
 
     /// The skills that may have a complete approval waiting to be promoted.
     pub fn promotable(&self) -> Result<BTreeSet<Name>> {
-        let flagged = column(&self.cache, "SELECT name FROM promotable", [])?;
+        let flagged = self.recall(|cache| column(cache, "SELECT name FROM promotable", []))?;
         Ok(flagged.into_iter().chain(self.arrived.keys().filter_map(|name| name.parse().ok())).collect())
     }
 }

@@ -69,7 +69,8 @@ impl Signed<'_> {
 
     /// A number that changes whenever any catalog entry does.
     pub fn version(&self) -> Result<u64> {
-        let generation: Vec<i64> = column(&self.cache, "SELECT generation FROM position", [])?;
+        let generation: Vec<i64> =
+            self.recall(|cache| column(cache, "SELECT generation FROM position", []))?;
         Ok(BuildHasherDefault::<DefaultHasher>::new().hash_one((
             generation,
             self.served,
