@@ -17,6 +17,7 @@ mod embedding;
 mod export;
 mod export_guard;
 mod export_harness;
+mod faults;
 mod files;
 mod fleet;
 mod guide;

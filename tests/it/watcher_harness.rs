@@ -2,7 +2,7 @@
 
 use std::{
     io::{BufRead, BufReader},
-    process::{Child, ExitStatus, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     sync::mpsc::{Receiver, channel},
     thread,
     time::Duration,
@@ -27,8 +27,12 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn start(world: &World, options: &[&str]) -> Self {
-        let mut child =
-            world.soul_command(&["watch", "--json"]).args(options).stdout(Stdio::piped()).spawn().unwrap();
+        Self::spawn(world.soul_command(&["watch", "--json"]).args(options))
+    }
+
+    /// Starts a command that becomes `soul watch --json`.
+    pub fn spawn(command: &mut Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let (output, (sender, lines)) = (BufReader::new(child.stdout.take().unwrap()), channel());
         thread::spawn(move || {
             output.lines().try_for_each(|line| sender.send(serde_json::from_str(&line.unwrap()).unwrap()))
@@ -73,8 +77,12 @@ impl Watcher {
         self.seen.iter().filter(|it| it["skill"] == skill).filter_map(|it| it["event"].as_str()).collect()
     }
 
-    pub fn end(&mut self, signal: Signal) -> ExitStatus {
+    pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn end(&mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
         self.child.wait().unwrap()
     }
 }
