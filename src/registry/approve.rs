@@ -73,6 +73,7 @@ impl Registry {
                 Some(digest) if !candidate.digest.to_string().starts_with(&digest) => {
                     return Err(candidate.superseded());
                 }
+                Some(_) if as_shown => shown.check_name(&candidate)?,
                 None if as_shown => shown.check(self, &candidate)?,
                 _ => {}
             }

@@ -89,6 +89,14 @@ impl Shown {
         if seen.is_empty() || seen.iter().any(is_same) { Ok(()) } else { Err(candidate.superseded()) }
     }
 
+    /// Refuses bytes that were displayed as another skill. A digest does not cover the notes, which can say so.
+    pub fn check_name(&self, candidate: &Candidate) -> Result<()> {
+        let Candidate { id, digest, name, .. } = candidate;
+        let sql = "SELECT name FROM shown WHERE id = ? AND digest = ? AND name != ?";
+        let others: Vec<Name> = database::column(&self.0, sql, (id, digest, name))?;
+        if others.is_empty() { Ok(()) } else { Err(candidate.superseded()) }
+    }
+
     /// What was last displayed of something that is not a candidate.
     pub fn digest_of(&self, id: &str) -> Result<Option<Digest>> {
         Ok(database::column(&self.0, "SELECT digest FROM shown WHERE id = ?", [id])?.pop())

@@ -207,3 +207,17 @@ fn a_candidate_changed_between_show_and_approve() {
     assert_eq!(registry.plan_approval_of_all(&[], true).unwrap().left().len(), 1);
     assert_eq!(world.live("deploy"), None);
 }
+
+#[test]
+fn notes_cannot_turn_reviewed_bytes_on_another_skill() {
+    let world = World::new();
+    world.publish("release", "Tag it.");
+    world.write("skills-candidates/deploy/SKILL.md", "# Deploy\n\nRun it.\n");
+    let (registry, seen) = (world.registry(), world.registry().candidate("deploy").unwrap());
+    registry.mark_shown([&seen]).unwrap();
+    let plan = || world.registry().plan_approval(&[format!("deploy@{}", seen.digest)], &[], true);
+    assert!(plan().is_ok());
+
+    world.write("skills-candidates/deploy/.candidate.yaml", "version: 1\nrefines: release\n");
+    assert_eq!(plan().unwrap_err().code, Code::Superseded);
+}
