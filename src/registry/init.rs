@@ -19,7 +19,8 @@ use crate::{
 
 static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/skills-candidates");
 const DEFAULT_CONFIG: &str = include_str!("../../.soul/config.yaml");
-const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding !eol\n";
+/// `-working-tree-encoding` would mean the same to git, but gitoxide, and so cargo, fails on it.
+const ATTRIBUTES: &str = "* -text -filter -ident !working-tree-encoding !eol\n";
 
 /// The first approver and admin of a registry.
 #[derive(Clone, Debug)]
