@@ -21,6 +21,8 @@ pub fn enter() -> io::Result<()> {
     // SAFETY: the default action runs no code of ours. The parent may have been ignoring the signal.
     unsafe { libc::signal(libc::SIGXCPU, libc::SIG_DFL) };
     for (resource, most) in [
+        // macOS counts the address space that it has reserved, and refuses any limit below that.
+        #[cfg(not(target_os = "macos"))]
         (Resource::Data, limits::MEMORY_BYTES as u64),
         (Resource::Core, 0),
         (Resource::Fsize, 0),
