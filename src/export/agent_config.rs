@@ -32,7 +32,7 @@ pub struct ServerEntry {
 impl ServerEntry {
     /// The entry that runs `program` with `arguments`. With no agent, it has the commonest shape.
     pub fn new(agent: Option<Agent>, site: &Site, scope: Scope, program: &str, arguments: &[&str]) -> Self {
-        let path = agent.and_then(|agent| settings_file(agent, scope)).map(|it| site.base(scope).join(it));
+        let path = agent.and_then(|agent| Some(agent.path(site, scope, settings_file(agent, scope)?)));
         let (agent, plain) =
             (agent.unwrap_or(Agent::Cline), json!({ "command": program, "args": arguments }));
         let (list, fields) = match agent {

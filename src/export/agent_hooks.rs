@@ -35,11 +35,15 @@ pub struct HookEntry {
 impl HookEntry {
     /// The entry that runs `program hook`. It fails for an agent whose hooks Soul does not read.
     pub fn new(agent: Option<Agent>, site: &Site, scope: Scope, program: &str) -> Result<Self> {
-        let (file, triggers) = match (agent, scope) {
-            (Some(Agent::Claude), Scope::User) => (".claude/settings.json", CLAUDE),
+        let (path, triggers) = match (agent, scope) {
+            (Some(it @ Agent::Claude), Scope::User) => {
+                (it.path(site, scope, ".claude/settings.json"), CLAUDE)
+            }
             // The program's path holds on this machine only, so it stays out of the team's settings.
-            (Some(Agent::Claude), Scope::Project) => (".claude/settings.local.json", CLAUDE),
-            (Some(Agent::Codex), _) => (".codex/hooks.json", CODEX),
+            (Some(it @ Agent::Claude), Scope::Project) => {
+                (it.path(site, scope, ".claude/settings.local.json"), CLAUDE)
+            }
+            (Some(it @ Agent::Codex), _) => (it.path(site, scope, ".codex/hooks.json"), CODEX),
             _ => {
                 return Err(Error::new(Code::Usage, "--hooks is for claude and codex")
                     .hint("other agents' uses are counted through MCP: `soul connect AGENT --mcp`"));
@@ -47,7 +51,7 @@ impl HookEntry {
         };
         let command =
             shlex::try_join([program, "hook"]).map_err(|error| Error::new(Code::Usage, error.to_string()))?;
-        Ok(Self { path: site.base(scope).join(file), triggers, program: program.into(), command })
+        Ok(Self { path, triggers, program: program.into(), command })
     }
 
     /// The entry alone, for a person to paste.

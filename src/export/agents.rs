@@ -45,14 +45,6 @@ impl Site {
         let top = start.ancestors().take_while(|it| *it != user).find(|it| it.join(".git").exists());
         Ok(Self { project: top.unwrap_or(&start).into(), user, scope })
     }
-
-    /// The folder that the paths of `scope` start from.
-    pub fn base(&self, scope: Scope) -> &Path {
-        match scope {
-            Scope::User => &self.user,
-            Scope::Project => &self.project,
-        }
-    }
 }
 
 /// One agent.
@@ -84,19 +76,40 @@ impl Agent {
 
     /// The folder that Soul keeps for it.
     pub fn folder(self, site: &Site, scope: Scope) -> PathBuf {
-        site.base(scope).join(self.reads(scope)[0])
+        self.path(site, scope, self.reads(scope)[0])
     }
 
     /// Every folder in which it looks for skills, in both scopes.
     pub fn folders(self, site: &Site) -> Vec<PathBuf> {
-        let within = |scope| self.reads(scope).iter().map(move |folder| site.base(scope).join(folder));
+        let within = |scope| self.reads(scope).iter().map(move |folder| self.path(site, scope, folder));
         [Scope::Project, Scope::User].into_iter().flat_map(within).collect()
+    }
+
+    /// Where it has the file or folder that is `usual` by default.
+    pub(super) fn path(self, site: &Site, scope: Scope, usual: &str) -> PathBuf {
+        match scope {
+            Scope::User => self.moved(usual).unwrap_or_else(|| site.user.join(usual)),
+            Scope::Project => site.project.join(usual),
+        }
+    }
+
+    /// Where its own variable puts a path of the home folder. Other agents that read there do not follow.
+    fn moved(self, usual: &str) -> Option<PathBuf> {
+        let (variable, rest) = match self {
+            Self::Claude => ("CLAUDE_CONFIG_DIR", usual.strip_prefix(".claude/").unwrap_or(usual)),
+            Self::Codex => ("CODEX_HOME", usual.strip_prefix(".codex/")?),
+            _ => return None,
+        };
+        // An empty value fails here, and so counts as none.
+        Some(std::path::absolute(env::var_os(variable)?).ok()?.join(rest))
     }
 
     /// The project that `folder` would be its project folder in.
     pub(super) fn project_of(self, folder: &Path) -> Option<&Path> {
         let own = Path::new(self.reads(Scope::Project)[0]);
-        folder.ancestors().nth(own.iter().count()).filter(|_| folder.ends_with(own))
+        let moved = self.moved(self.reads(Scope::User)[0]).and_then(|it| super::resolve(&it).ok());
+        let is_projects = folder.ends_with(own) && moved.is_none_or(|moved| moved != folder);
+        folder.ancestors().nth(own.iter().count()).filter(|_| is_projects)
     }
 
     /// The folder that Soul keeps comes first.

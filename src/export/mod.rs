@@ -29,7 +29,7 @@ pub use self::{
     entries::home_caveat,
     follow::Follower,
     report::{Step, StepKind, Synced},
-    shadows::{Shadow, shadows},
+    shadows::{Shadow, shadows, unconnected},
     target::{connect, disconnect, leave, plan_connect, resolve, targets},
 };
 use self::{manifest::Manifest, pass::Pass, plan::Plan};

@@ -8,7 +8,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Agent, Site, Target};
+use super::{Agent, Scope, Site, Target};
 use crate::{
     Registry, Result, Shelf,
     skill::{Listing, Name, check, inspect, stem},
@@ -50,6 +50,20 @@ pub fn shadows(registry: &Registry, targets: &[Target]) -> Result<Vec<Shadow>> {
         }
     }
     Ok(found)
+}
+
+/// The user's own agent folders that hold something and that no registry keeps, each with an agent of theirs.
+pub fn unconnected(registry: &Registry) -> Result<BTreeMap<PathBuf, Agent>> {
+    let (site, targets) = (Site::of(registry)?, super::all_targets(registry.home())?);
+    let mut folders = BTreeMap::new();
+    for agent in Agent::ALL {
+        let Ok(folder) = fs::canonicalize(agent.folder(&site, Scope::User)) else { continue };
+        let is_used = fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some());
+        if is_used && targets.iter().all(|target| target.path != folder) {
+            folders.entry(folder).or_insert(agent);
+        }
+    }
+    Ok(folders)
 }
 
 /// The folders that exist and are not among `targets`, each with the agents that read it.

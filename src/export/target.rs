@@ -120,7 +120,7 @@ pub(super) fn ensure_connected(registry: &Registry, target: &Target) -> Result<(
 
 fn not_connected(path: &Path) -> Error {
     Error::new(Code::NotFound, format!("{} is not connected", path.display()))
-        .hint("`soul sync --check` lists the folders that are")
+        .hint("`soul connect` lists the folders that are; `--dir PATH` names one")
 }
 
 /// Refuses a folder that holds, or lies in, one that Soul keeps for another purpose.

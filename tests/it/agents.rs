@@ -191,3 +191,33 @@ fn only_other_bytes_under_a_live_name_are_a_shadow() {
     );
     assert!(world.soul(&["doctor"]).exits(1).stdout.contains("in place of `deploy`"));
 }
+
+#[test]
+fn an_agents_own_variable_says_where_it_is_and_moves_nothing() {
+    let world = World::new();
+    world.publish("deploy", "Run the tests.");
+    let (claude, codex) = (world.home_dir.join("work/.claude"), world.home_dir.join("codex"));
+    let connect = |words: &str| {
+        let mut soul = world.soul_command(&["connect", "--json"]);
+        Run::of(soul.args(words.split(' ')).env("CLAUDE_CONFIG_DIR", &claude).env("CODEX_HOME", &codex))
+            .ok()
+            .json()
+    };
+    world.soul(&["connect", "claude", "--scope", "user"]).ok();
+    for (words, path) in [
+        ("claude --scope user", claude.join("skills")),
+        ("claude --scope user --mcp", claude.join(".claude.json")),
+        ("claude --scope user --hooks", claude.join("settings.json")),
+        ("claude --scope project", world.root.join(".claude/skills")),
+        ("codex --scope user", world.home_dir.join(".agents/skills")),
+        ("codex --scope user --mcp", codex.join("config.toml")),
+        ("codex --scope user --hooks", codex.join("hooks.json")),
+    ] {
+        assert_eq!(connect(words)["path"], path.to_str().unwrap());
+        assert!(path.exists(), "{words}");
+    }
+    world.soul(&["disable", "deploy"]).ok();
+    for folder in [claude.join("skills"), world.home_dir.join(".claude/skills")] {
+        assert!(folder.join("drafting-skills").exists() && !folder.join("deploy").exists());
+    }
+}
