@@ -15,12 +15,18 @@ pub(super) trait Grant: Serialize + DeserializeOwned {
 
     /// The grant that `words` ask for, on top of the `earlier` one.
     fn widened(earlier: Option<Self>, words: &[String]) -> Result<Self>;
+
+    /// Fails if what it names is not on this machine now. It connects to nothing.
+    fn ensure_usable(&self, _: &Home) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A kind of grant with its type erased.
 pub(super) struct Erased {
     usage: &'static str,
     check: fn(&Value) -> Result<(), serde_yaml::Error>,
+    ensure_usable: fn(&Value, &Home) -> Result<()>,
     widen: fn(Option<&Value>, &[String]) -> Result<Value>,
 }
 
@@ -29,13 +35,17 @@ impl Erased {
         Self {
             usage: G::USAGE,
             check: |stored| G::deserialize(stored).map(drop),
+            ensure_usable: |stored, home| G::deserialize(stored).map_err(wrong)?.ensure_usable(home),
             widen: |stored, words| {
-                let wrong = |cause| Error::new(Code::Format, format!("the grant in your settings: {cause}"));
                 let earlier = stored.map(G::deserialize).transpose().map_err(wrong)?;
                 serde_yaml::to_value(G::widened(earlier, words)?).map_err(wrong)
             },
         }
     }
+}
+
+fn wrong(cause: serde_yaml::Error) -> Error {
+    Error::new(Code::Format, format!("the grant in your settings: {cause}"))
 }
 
 impl Native {
@@ -53,6 +63,11 @@ impl Native {
         (self.grant.check)(stored)
             .map(|()| stored)
             .map_err(|cause| format!("needs {setting} mended: {cause}"))
+    }
+
+    /// Whether its grant could be used as things are. None if it has none.
+    pub fn usable(&self, settings: &Settings, home: &Home) -> Option<Result<()>> {
+        self.stored(settings).map(|stored| (self.grant.ensure_usable)(stored, home))
     }
 
     /// A key with nothing after it is one that has not been set.
@@ -112,5 +127,9 @@ impl Grant for Folders {
             grant.folders.insert(folder);
         }
         Ok(grant)
+    }
+
+    fn ensure_usable(&self, home: &Home) -> Result<()> {
+        self.roots(home).iter().try_for_each(|root| fs::read_dir(root).map(drop).at(root))
     }
 }

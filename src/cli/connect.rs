@@ -8,7 +8,7 @@ use std::{
 use serde_json::json;
 use soul::{
     Code, Error, Registry, Result,
-    export::{self, Agent, HookEntry, Scope, ServerEntry, Site, Target},
+    export::{self, Agent, HookEntry, Scope, ServerEntry, Site, StepKind, Target},
     skill::{Name, visible},
 };
 
@@ -112,6 +112,9 @@ impl Connect {
             page.say(format_args!("connected {}", line(synced.path.display())));
             sync::steps(cx, page, &synced);
         })?;
+        if synced.steps.iter().any(|step| step.kind == StepKind::Waiting) {
+            cx.advise("those that are waiting go on working until you decide on them, with `soul review`");
+        }
         if let Some(caveat) = synced.caveat(soul::watch::running(registry)?.is_some()) {
             cx.advise(caveat);
         }

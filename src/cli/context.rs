@@ -13,7 +13,7 @@ use super::{
     terminal::{self, Page},
 };
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// Use the registry at or above DIR [env: SOUL_DIR]
@@ -61,18 +61,19 @@ impl Context {
         Ok(self.globals.registry_dir.clone().or_else(|| path_variable("SOUL_DIR")))
     }
 
+    /// Where the registry to work on is. None if there is only the user's own to fall back on.
+    pub fn root(&self) -> Result<Option<PathBuf>> {
+        let nearest = |start: &Path| Registry::nearest(start, &self.home);
+        Ok(match self.named_dir()? {
+            Some(dir) if self.globals.user_tier || !dir.is_dir() || dir.join(".soul").is_dir() => Some(dir),
+            Some(dir) => nearest(&dir)?.or(Some(dir)),
+            None => nearest(Path::new("."))?,
+        })
+    }
+
     /// The registry to work on.
     pub fn registry(&self) -> Result<Registry> {
-        let nearest = |start: &Path| Registry::nearest(start, &self.home);
-        let root = match self.named_dir()? {
-            Some(dir) if self.globals.user_tier || !dir.is_dir() || dir.join(".soul").is_dir() => dir,
-            Some(dir) => nearest(&dir)?.unwrap_or(dir),
-            None => match nearest(Path::new("."))? {
-                Some(root) => root,
-                None => return self.user_registry(),
-            },
-        };
-        Registry::open(&root, &self.home)
+        self.root()?.map_or_else(|| self.user_registry(), |root| Registry::open(&root, &self.home))
     }
 
     /// [`Context::registry`], for a command that can do without one.

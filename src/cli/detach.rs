@@ -23,23 +23,19 @@ use soul::{
 use super::{
     Context,
     terminal::{self, Page, line},
-    watch::{process, sentence},
+    watch::{Pace, process, sentence},
 };
 
 const LOG_BYTES: u64 = 1 << 20;
 
 /// Starts a watcher that outlives this process, and returns once it is ready.
-pub fn start(cx: &Context, registry: &Registry, mode: Mode, pull: Option<Duration>) -> Result<()> {
+pub fn start(cx: &Context, registry: &Registry, pace: &Pace) -> Result<()> {
     let log = log_path(registry);
     let open = |()| File::options().append(true).create(true).open(&log);
     let stderr = fs::create_dir_all(registry.state_dir()).and_then(open).at(&log)?;
     let program = env::current_exe().at("this program")?;
     let mut command = Command::new(&program);
-    command.arg("-C").arg(registry.root()).args(["watch", "--detached", "--json"]);
-    if let Mode::Poll(interval) = mode {
-        command.arg("--poll").args(interval.map(|it| it.as_secs_f64().to_string()));
-    }
-    command.args(pull.map(|interval| format!("--pull={}", interval.as_secs_f64())));
+    command.arg("-C").arg(registry.root()).args(["watch", "--detached", "--json"]).args(pace.options());
     // It keeps no folder in use, so SOUL_HOME must not be relative.
     command
         .envs(env::var_os("SOUL_HOME").filter(|it| !it.is_empty()).map(|_| ("SOUL_HOME", &cx.home.config)));

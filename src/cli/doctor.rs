@@ -8,9 +8,11 @@ use std::{
 use serde::Serialize;
 use serde_json::json;
 use soul::{
-    Error, Registry, Result,
+    Error, Registry, Result, capability,
     export::{self, StepKind, Target},
     outcomes::Outcomes,
+    sandbox::{Outcome, Sandbox},
+    skill::{File, SCRIPT_FILE},
     studio::Model,
 };
 
@@ -68,8 +70,10 @@ impl Doctor {
             tool("git", "git", "--version", (2, 32)),
             openssh(),
             key(cx).unwrap_or_else(Check::broken("key")),
+            sandbox(cx).unwrap_or_else(Check::broken("sandbox")),
             model(cx),
         ];
+        checks.extend(grants(cx));
         match cx.registry() {
             Ok(registry) => {
                 checks.extend(terminal::working("Looking at the registry", || examine(cx, &registry)))
@@ -140,16 +144,54 @@ fn model(cx: &Context) -> Check {
     }
 }
 
+/// Runs a script of Soul's own, since a kernel or a container may refuse what a worker needs.
+fn sandbox(cx: &Context) -> Result<Check> {
+    let script = vec![File::new(SCRIPT_FILE, "fn run(input) { input }")].into();
+    Ok(match Sandbox::new(&cx.home.worker).run(&script, None, "")?.outcome {
+        Outcome::Failed(failure) => {
+            Check::ok("sandbox", format!("scripts cannot run: {failure}")).fail("a limit of this machine or container may be too low for it")
+        }
+        _ => Check::ok("sandbox", "scripts can run"),
+    })
+}
+
+/// One check for each capability that is granted. Settings that cannot be read are another check's to report.
+fn grants(cx: &Context) -> Vec<Check> {
+    let settings = cx.home.settings().unwrap_or_default();
+    let check = |id: &String| {
+        let usable = capability::Native::require(id).map(|native| native.usable(&settings, &cx.home));
+        Some(match usable {
+            Ok(usable) => match usable? {
+                Ok(()) => Check::ok("grant", format!("{id} is granted")),
+                Err(error) => Check::ok("grant", format!("{id} is granted, but {error}"))
+                    .warn(format!("mend that, or take it back with `soul grant {id} --revoke`")),
+            },
+            Err(error) => Check::ok("grant", error.message).warn("take it out of `grants` in your settings"),
+        })
+    };
+    settings.grants.keys().filter_map(check).collect()
+}
+
 fn examine(cx: &Context, registry: &Registry) -> Vec<Check> {
     let mut checks = trust(registry).unwrap_or_else(|error| vec![Check::broken("trust")(error)]);
     for (check, outcome) in [("pins", registry.check_pins()), ("outcomes", Outcomes::new(&cx.home).check())] {
         checks.push(outcome.map_or_else(Check::broken(check), |()| Check::ok(check, "no damage")));
     }
+    checks.extend(approver(cx, registry));
+    let faults = cx.shelf().and_then(|shelf| shelf.faults());
+    checks.extend(faults.into_iter().flatten().map(Check::broken("tier")));
     checks.push(watcher(registry).unwrap_or_else(Check::broken("watcher")));
     let targets = export::targets(registry).map_err(|error| checks.push(Check::broken("folder")(error)));
     let targets = targets.unwrap_or_default();
     checks.extend(watches(registry, &targets));
     checks.extend(targets.iter().map(|it| folder(cx, registry, it).unwrap_or_else(Check::broken("folder"))));
+    checks.extend(export::unconnected(registry).into_iter().flatten().map(|(path, agent)| {
+        Check::ok(
+            "agent",
+            format!("{} is not connected, so {agent} loads whatever is put there", path.display()),
+        )
+        .warn(format!("`soul connect {agent} --scope user` guards it"))
+    }));
     match export::shadows(registry, &targets) {
         Ok(shadows) => checks.extend(
             shadows.iter().map(sync::shadowing).map(|it| Check::ok("shadow", it.message).fail(it.hint)),
@@ -171,6 +213,18 @@ fn trust(registry: &Registry) -> Result<Vec<Check>> {
         checks.push(Check::ok("trust", format!("{} is trusted, and every approval holds", status.path)));
     }
     Ok(checks)
+}
+
+/// None with no key or no policy, which other checks report.
+fn approver(cx: &Context, registry: &Registry) -> Option<Check> {
+    let (signer, (_, policy)) = (cx.signer_if_any().ok()??, registry.policy().ok()?);
+    Some(match policy.owner_of(signer.key()) {
+        Some(name) => Check::ok("approver", format!("you sign as {name}")),
+        None => {
+            Check::ok("approver", "your key is not in the policy, so you can use skills and not approve them")
+                .warn("send an admin what `soul key show` prints")
+        }
+    })
 }
 
 fn watcher(registry: &Registry) -> Result<Check> {

@@ -8,6 +8,7 @@ mod add;
 mod approve;
 mod approvers;
 mod check;
+mod completions;
 mod config;
 mod confirm;
 mod connect;
@@ -25,6 +26,7 @@ mod invocation;
 mod key;
 mod list;
 mod log;
+mod man;
 mod mcp;
 mod new;
 mod pause;
@@ -40,6 +42,7 @@ mod review;
 mod sarif;
 mod script;
 mod search;
+mod service;
 mod show;
 mod stats;
 mod status;
@@ -166,6 +169,11 @@ commands! {
         Subscribe(subscribe::Subscribe),
         Unsubscribe(subscribe::Unsubscribe),
     }
+    "Install" {
+        Completions(completions::Completions),
+        Man(man::Man),
+        Service(service::Service),
+    }
 }
 
 impl Command {
@@ -205,6 +213,7 @@ const FAILED: u8 = 2;
 
 /// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
+    completions::answer_if_asked();
     let parsed = definition().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
     let Cli { command, globals } = match parsed {
         Ok(cli) => cli,

@@ -2,6 +2,7 @@
 
 use soul::{
     Result,
+    registry::Review,
     skill::{MAIN_FILE, SCRIPT_FILE},
 };
 
@@ -33,7 +34,9 @@ impl New {
             false => (registry.create(&self.name, description)?, MAIN_FILE, "that file"),
         };
         cx.output(&candidate, |page| page.say(line(candidate.path.join(file).display())))?;
-        cx.advise(&format!("edit {what}, then run `soul approve {}`", candidate.word()));
+        let by_request = registry.config().is_ok_and(|config| config.review == Review::PullRequest);
+        let next = if by_request { "submit" } else { "approve" };
+        cx.advise(&format!("edit {what}, then run `soul {next} {}`", candidate.word()));
         Ok(())
     }
 }

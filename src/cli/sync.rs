@@ -67,7 +67,8 @@ impl Sync {
 
 /// One step in a few words, not yet escaped.
 pub fn step(cx: &Context, step: &Step) -> String {
-    let candidate = step.candidate.as_ref().map(|id| format!(" (candidate {id})")).unwrap_or_default();
+    let candidate = step.candidate.as_ref().filter(|id| **id != step.entry);
+    let candidate = candidate.map(|id| format!(" (candidate {id})")).unwrap_or_default();
     let message = step.message.as_ref().map(|it| format!(": {}", cx.runnable(it))).unwrap_or_default();
     format!("{} {}{candidate}{message}", step.kind, step.entry)
 }

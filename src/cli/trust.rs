@@ -1,7 +1,7 @@
 //! `soul trust`: what this machine believes.
 
 use serde_json::json;
-use soul::{Result, skill::Name, trust::RegistryId};
+use soul::{Code, Result, skill::Name, trust::RegistryId};
 
 use super::{
     Context,
@@ -27,7 +27,12 @@ pub struct Trust {
 
 impl Trust {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let registry = cx.registry()?;
+        let registry = cx.registry().map_err(|error| match error.code {
+            Code::NoRegistry => {
+                error.hint("run this in your clone; if that is empty, `git switch` to the team's branch")
+            }
+            _ => error,
+        })?;
         if let Some(id) = self.id {
             let branch = terminal::working("Verifying", || registry.trust(id, self.branch.as_deref()))?;
             return cx.output(&json!({ "registry": id, "branch": branch }), |page| {

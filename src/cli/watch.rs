@@ -1,7 +1,8 @@
 //! `soul watch`: running the watcher, and wording what it says.
 
-use std::{ops::ControlFlow, time::Duration};
+use std::{ops::ControlFlow, thread, time::Duration};
 
+use rustix::process::{Signal, getpid, kill_process};
 use serde_json::json;
 use soul::{
     Error, Registry, Result,
@@ -11,7 +12,7 @@ use soul::{
 
 use super::{
     Context, detach, sync,
-    terminal::{BAD, Page, WARN, line, paint},
+    terminal::{self, BAD, Page, WARN, line, paint},
 };
 
 /// Record each save as a draft, and promote what gets signed
@@ -37,12 +38,35 @@ pub struct Manner {
     /// Go on in the background, and return once ready
     #[arg(long)]
     pub detach: bool,
+    #[command(flatten)]
+    pace: Pace,
+}
+
+/// How often the watcher looks at the disk and the remote.
+#[derive(clap::Args)]
+pub struct Pace {
     /// Compare file times instead of using the kernel's events [default: as often as is cheap]
     #[arg(long, value_name = "SECONDS", value_parser = interval)]
     poll: Option<Option<Duration>>,
     /// Follow the remote this often: seconds, or a time such as 5m
     #[arg(long, value_name = "INTERVAL", value_parser = interval)]
     pull: Option<Duration>,
+}
+
+impl Pace {
+    fn mode(&self) -> Mode {
+        self.poll.map_or(Mode::Events, Mode::Poll)
+    }
+
+    /// The options that give another `soul watch` this pace.
+    pub fn options(&self) -> Vec<String> {
+        let option = |name: &str, interval: Option<Duration>| {
+            interval.map_or(name.into(), |it| format!("{name}={}", it.as_secs_f64()))
+        };
+        let (poll, pull) =
+            (self.poll.map(|it| option("--poll", it)), self.pull.map(|it| option("--pull", Some(it))));
+        poll.into_iter().chain(pull).collect()
+    }
 }
 
 fn interval(text: &str) -> Result<Duration, &'static str> {
@@ -63,7 +87,7 @@ impl Watch {
                 None => page.say("no watcher was running"),
             })
         } else if self.detached {
-            detach::serve(cx, registry, self.manner.mode(), self.manner.pull)
+            detach::serve(cx, registry, self.manner.pace.mode(), self.manner.pace.pull)
         } else {
             self.manner.start(cx, registry, || Ok(()))
         }
@@ -71,25 +95,32 @@ impl Watch {
 }
 
 impl Manner {
-    fn mode(&self) -> Mode {
-        self.poll.map_or(Mode::Events, Mode::Poll)
-    }
-
     /// `on_ready` is for a watcher in the foreground.
     pub fn start(&self, cx: &Context, registry: Registry, on_ready: impl Fn() -> Result<()>) -> Result<()> {
         if self.detach {
-            return detach::start(cx, &registry, self.mode(), self.pull);
+            return detach::start(cx, &registry, &self.pace);
         }
         let mut told = Ok(());
-        watch::run(registry, self.mode(), self.pull, |notice| {
+        watch::run(registry, self.pace.mode(), self.pace.pull, |notice| {
             told = tell(cx, &notice);
             if told.is_ok() && matches!(notice, Notice::Ready { .. }) {
+                end_with_reader(cx.clone());
                 told = on_ready();
             }
             if told.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         told
     }
+}
+
+/// Ends the watcher as SIGTERM does once nobody reads its output, so that `soul watch | head -1` returns.
+fn end_with_reader(cx: Context) {
+    thread::spawn(move || {
+        if terminal::outlives_reader() {
+            cx.advise("nobody reads its output, so the watcher stops; `soul watch --detach` needs no reader");
+            kill_process(getpid(), Signal::TERM).ok();
+        }
+    });
 }
 
 fn tell(cx: &Context, notice: &Notice) -> Result<()> {

@@ -22,6 +22,7 @@ mod govern;
 mod history;
 mod init;
 pub(crate) mod layout;
+mod names;
 mod new_key;
 mod outline;
 mod past;
@@ -74,6 +75,7 @@ pub use self::{
     history::{LogEntry, LogPage, Revision},
     init::{Founder, Initialised},
     layout::{Config, Drafts, Review},
+    names::Names,
     new_key::NewKey,
     outline::LogCache,
     proposal::{Beta, Passed, Proposal, Proposed, RequiredTest, Risk, Stage, TestOutcome, TestState},

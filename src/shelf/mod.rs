@@ -6,6 +6,7 @@
 
 mod built_in;
 mod copy;
+mod names;
 #[cfg(feature = "capabilities")]
 mod native;
 mod pause;
@@ -23,6 +24,7 @@ use std::{
 
 pub(crate) use self::warm::Warm;
 pub use self::{
+    names::names,
     prompt::{Format, Prompt, estimate_tokens},
     view::View,
 };

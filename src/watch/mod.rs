@@ -18,6 +18,7 @@ mod poll;
 mod puller;
 mod retirer;
 mod schedule;
+mod service;
 mod session;
 mod source;
 
@@ -31,6 +32,7 @@ pub use self::{
     instance::{Running, running, stop},
     kernel::watches_needed,
     notice::Notice,
+    service::{Manager, Service},
 };
 use crate::{
     At, Registry, Result,

@@ -27,7 +27,7 @@ fn every_json_field_is_documented_and_the_fixed_ones_are_there() {
     let commands = "init, key show, config, new deploy, add ../more, add ../more/, list, check, show triage, \
         diff triage, status, sign deploy, approve deploy, reject triage, promote, active, show deploy, \
         view deploy, view deploy --raw, prompt, disable deploy, enable deploy, log, approvers, verify, remove deploy, revert deploy, \
-        trust --reset deploy, view nothing";
+        trust --reset deploy, completions bash, man, man ../pages, service, view nothing";
     for command in commands.split(", ") {
         let args: Vec<_> = command.split(' ').chain(["--json", "--yes"]).collect();
         let run = world.soul_as("alice", &args).exits(i32::from(command == "view nothing"));

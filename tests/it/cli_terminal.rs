@@ -22,7 +22,7 @@ use crate::world::{World, playbook};
 const GIVE_UP: Duration = Duration::from_secs(60);
 
 /// A program with a terminal of its own, and a person at it.
-struct Terminal {
+pub struct Terminal {
     program: Child,
     keyboard: File,
     screen: Receiver<Vec<u8>>,
@@ -30,7 +30,7 @@ struct Terminal {
 }
 
 impl Terminal {
-    fn soul(world: &World, args: &[&str]) -> Self {
+    pub fn soul(world: &World, args: &[&str]) -> Self {
         let mut command = world.soul_command(args);
         command.env("PAGER", "cat").env("TERM", "xterm").env("NO_COLOR", "1");
         Self::start(command)
@@ -45,7 +45,7 @@ impl Terminal {
         unsafe_code,
         reason = "ssh-keygen asks at the controlling terminal, which is set after the fork"
     )]
-    fn start(mut command: Command) -> Self {
+    pub fn start(mut command: Command) -> Self {
         let outer = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
         rustix::io::fcntl_setfd(&outer, FdFlags::CLOEXEC).unwrap();
         let name = pty::grantpt(&outer).and(pty::unlockpt(&outer)).and(pty::ptsname(&outer, [])).unwrap();
@@ -69,7 +69,7 @@ impl Terminal {
 
     /// Waits for `text`, and returns what came before it.
     #[track_caller]
-    fn sees(&mut self, text: &str) -> String {
+    pub fn sees(&mut self, text: &str) -> String {
         loop {
             if let Some((before, after)) = self.unread.clone().split_once(text) {
                 self.unread = after.into();
@@ -83,14 +83,14 @@ impl Terminal {
     }
 
     #[track_caller]
-    fn answers(&mut self, prompt: &str, answer: &str) -> String {
+    pub fn answers(&mut self, prompt: &str, answer: &str) -> String {
         let before = self.sees(prompt);
         writeln!(self.keyboard, "{answer}").unwrap();
         before
     }
 
     #[track_caller]
-    fn ends_with(mut self, text: &str, code: i32) {
+    pub fn ends_with(mut self, text: &str, code: i32) {
         self.sees(text);
         assert_eq!(self.program.wait().unwrap().code(), Some(code));
     }

@@ -10,6 +10,22 @@ use crate::{
     world::World,
 };
 
+/// Runs a recipe. With no terminal, consent and the lack of a passphrase must be flags.
+fn follow(title: &str, alice: &World, bob: &World, variables: &[(&str, &str)]) {
+    let (_, section) = include_str!("../../docs/teams.md").split_once(&format!("### {title}\n")).unwrap();
+    for line in section.split("```").nth(1).unwrap().lines().skip(1) {
+        let (who, line) = line.split_once("$ ").unwrap();
+        let line = line.replace("key new", "key new --no-passphrase");
+        let mut shell = if who == "alice" { alice } else { bob }.command("sh");
+        shell.args(["-c", &format!("soul() {{ \"$0\" --yes \"$@\"; }}; {line}"), SOUL]);
+        let run = Run::of(shell.envs(variables.iter().copied()));
+        assert_eq!(run.code, 0, "{who}$ {line}: {run:?}");
+        if let Some((_, sent)) = line.split_once("> ~/") {
+            fs::copy(bob.home_dir.join(sent), alice.home_dir.join(sent)).unwrap();
+        }
+    }
+}
+
 struct Team {
     hub: Hub,
     alice: World,
@@ -31,20 +47,8 @@ impl Team {
         team
     }
 
-    /// Runs a recipe. With no terminal, consent and the lack of a passphrase must be flags.
     fn follow(&self, title: &str) {
-        let (_, section) = include_str!("../../docs/teams.md").split_once(&format!("### {title}\n")).unwrap();
-        for line in section.split("```").nth(1).unwrap().lines().skip(1) {
-            let (who, line) = line.split_once("$ ").unwrap();
-            let line = line.replace("key new", "key new --no-passphrase");
-            let mut shell = if who == "alice" { &self.alice } else { &self.bob }.command("sh");
-            shell.args(["-c", &format!("soul() {{ \"$0\" --yes \"$@\"; }}; {line}"), SOUL]);
-            let run = Run::of(shell.env("URL", &self.hub.url).env("ID", self.hub.id.to_string()));
-            assert_eq!(run.code, 0, "{who}$ {line}: {run:?}");
-            if let Some((_, sent)) = line.split_once("> ~/") {
-                fs::copy(self.bob.home_dir.join(sent), self.alice.home_dir.join(sent)).unwrap();
-            }
-        }
+        follow(title, &self.alice, &self.bob, &[("URL", &self.hub.url), ("ID", &self.hub.id.to_string())]);
     }
 
     fn bob_publishes(&self, name: &str) {
@@ -71,6 +75,17 @@ impl Team {
             names
         );
     }
+}
+
+#[test]
+fn starting() {
+    let alice = World::empty();
+    let url = alice.home_dir.join("hub.git").display().to_string();
+    let bob = alice.neighbour("bob");
+    follow("Starting", &alice, &bob, &[("URL", &url)]);
+    follow("Joining", &alice, &bob, &[("URL", &url), ("ID", &alice.id().to_string())]);
+    bob.draft("deploy", "By Bob.");
+    bob.soul(&["approve", "deploy", "--yes"]).ok();
 }
 
 #[test]

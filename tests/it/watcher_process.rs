@@ -4,6 +4,7 @@ use rustix::process::{Pid, Signal, getsid};
 use serde_json::Value;
 
 use crate::{
+    cli_terminal::Terminal,
     run::{Run, SOUL},
     watcher_harness::{Detached, Watcher},
     world::World,
@@ -77,4 +78,17 @@ fn up_adds_no_examples_to_a_registry_that_it_finds() {
     world.soul(&["up", "--detach"]).ok();
     assert!(world.queue().is_empty());
     assert_eq!(world.home.settings().unwrap().registry, None);
+}
+
+#[test]
+fn it_ends_once_nobody_reads_its_output() {
+    let world = World::new();
+    let _watcher = Detached(world.registry());
+    let mut shell = world.command("sh");
+    shell.args(["-c", "\"$0\" watch | head -1; echo back", SOUL]);
+    let mut terminal = Terminal::start(shell);
+    terminal.sees("ready: watching");
+    terminal.sees("nobody reads its output");
+    terminal.ends_with("back", 0);
+    assert_eq!(world.soul(&["status", "--json"]).json()["watcher"], Value::Null);
 }

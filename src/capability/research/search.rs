@@ -49,6 +49,10 @@ impl Grant for Provider {
         provider.checked_url()?;
         Ok(provider)
     }
+
+    fn ensure_usable(&self, _: &crate::Home) -> Result<()> {
+        self.engine().map(drop)
+    }
 }
 
 impl Provider {

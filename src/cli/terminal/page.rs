@@ -148,7 +148,8 @@ impl Page {
 fn start_pager() -> Option<Child> {
     let words = shlex::split(&env::var("PAGER").unwrap_or("less".into()))?;
     let (program, arguments) = words.split_first()?;
-    // As git does: keep colours, and do not page what fits on the screen.
-    let options = env::var_os("LESS").unwrap_or("FRX".into());
+    // As git does: keep colours, and do not page what fits on the screen. The prompt is for those who
+    // have not met `less`, since `review` asks its question only once that has ended.
+    let options = env::var_os("LESS").unwrap_or("-FRX -Psspace for more, q when you have read it".into());
     Command::new(program).args(arguments).env("LESS", options).stdin(Stdio::piped()).spawn().ok()
 }

@@ -244,7 +244,7 @@ fn is_visible(entry: &str) -> bool {
 }
 
 /// The entries of a folder that could be skills.
-fn list(folder: &Path) -> Result<BTreeMap<String, OsString>> {
+pub fn list(folder: &Path) -> Result<BTreeMap<String, OsString>> {
     let mut entries = BTreeMap::new();
     for entry in if_present(fs::read_dir(folder)).at(folder)?.into_iter().flatten() {
         let entry = entry.at(folder)?;
