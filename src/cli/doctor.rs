@@ -148,9 +148,8 @@ fn model(cx: &Context) -> Check {
 fn sandbox(cx: &Context) -> Result<Check> {
     let script = vec![File::new(SCRIPT_FILE, "fn run(input) { input }")].into();
     Ok(match Sandbox::new(&cx.home.worker).run(&script, None, "")?.outcome {
-        Outcome::Failed(failure) => {
-            Check::ok("sandbox", format!("scripts cannot run: {failure}")).fail("a limit of this machine or container may be too low for it")
-        }
+        Outcome::Failed(failure) => Check::ok("sandbox", format!("scripts cannot run: {failure}"))
+            .fail("a limit of this machine or container may be too low for it"),
         _ => Check::ok("sandbox", "scripts can run"),
     })
 }

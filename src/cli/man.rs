@@ -54,6 +54,8 @@ fn write_all(command: &Command, dir: &Path) -> Result<Vec<String>> {
 fn render(command: &Command) -> Result<(String, String)> {
     // clap would run the examples together as one paragraph.
     let page = clap_mangen::Man::new(command.clone().after_help(None));
+    // Unquoted, an empty date would give its place to the next field.
+    let page = page.date(r#""""#);
     let (page, mut text) = (page.source(concat!("Soul ", env!("CARGO_PKG_VERSION"))), Vec::new());
     page.render(&mut text).at("the manual")?;
     let mut rest = Roff::new();

@@ -47,7 +47,8 @@ pub fn write(git_dir: &Path, batch: &Batch) -> Result<()> {
     // A pack counts once it has an index. `git gc` knows the temporary names, should a crash leave one.
     for (extension, bytes) in [("pack", data), ("idx", index)] {
         let mode = fs::Permissions::from_mode(0o444);
-        let mut file = tempfile::Builder::new().prefix("tmp_").permissions(mode).tempfile_in(&folder).at(&folder)?;
+        let mut file =
+            tempfile::Builder::new().prefix("tmp_").permissions(mode).tempfile_in(&folder).at(&folder)?;
         file.as_file_mut().write_all(&bytes).and_then(|()| file.as_file().sync_all()).at(&folder)?;
         file.persist(folder.join(format!("pack-{name}.{extension}"))).at(&folder)?;
         sync(&folder)?;

@@ -50,8 +50,8 @@ impl Names {
         }
         let inactive = list(layout::INACTIVE)?;
         names.paused.extend(inactive.iter().filter_map(|file| file.strip_suffix(".yaml")).map(String::from));
-        if let Some(pins) = trust.registry.map(|id| registry.pins_path(id)).filter(|path| path.exists()) {
-            names.paused.extend(Pins::open(Some(&pins))?.disabled()?.keys().map(ToString::to_string));
+        if let Some(Ok(pins)) = trust.registry.map(|id| Pins::reopen(&registry.pins_path(id))) {
+            names.paused.extend(pins.disabled()?.keys().map(ToString::to_string));
         }
         let policy = objects.file(root, &layout::policy(list(layout::POLICIES)?.len()), Policy::MAX_BYTES)?;
         if let Some(Ok(policy)) = policy.as_deref().map(Policy::parse) {

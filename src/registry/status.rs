@@ -57,6 +57,10 @@ impl Registry {
     /// Looks at everything, and changes nothing.
     pub fn status(&self) -> Result<Status> {
         let (served, signed) = (self.served()?, self.checked_out_with_trailers()?);
+        // A topic's signatures count for the queue, as in `list`. Only a merge makes them take effect.
+        let is_promotable =
+            signed.trusted && (!signed.promotable()?.is_empty() || !signed.arrivals.is_empty());
+        let (proposals, signed) = (signed.proposals()?, self.with_topics(signed)?);
         let mut survey = Survey::take(&signed, &Scope::all())?;
         self.gate().apply(survey.found.values_mut(), Testing::IfUntested)?;
         let (trusted_branch, branch) =
@@ -82,8 +86,11 @@ impl Registry {
                 hint.unwrap_or("until it is fixed, drafts go to the journal".into()),
             ));
         }
-        attention.extend(self.queue_matters(&signed, &survey)?);
-        let proposals = signed.proposals()?;
+        if is_promotable {
+            let message = "there are signatures that have not taken effect yet";
+            attention.push(Attention::new("promotable", message, "`soul promote`"));
+        }
+        attention.extend(self.queue_matters(&survey)?);
         let is_built = |it: &Proposed| survey.found.values().any(|beta| beta.name == it.name);
         let unattended = proposals.iter().filter(|it| it.stage != Stage::Scoped || !is_built(it));
         attention.extend(unattended.map(|it| Attention::new("proposal", it.summary(), it.next_step())));
@@ -138,15 +145,8 @@ impl Registry {
         Ok(matters)
     }
 
-    fn queue_matters(&self, signed: &Signed, survey: &Survey) -> Result<Vec<Attention>> {
+    fn queue_matters(&self, survey: &Survey) -> Result<Vec<Attention>> {
         let mut matters = Vec::new();
-        if signed.trusted && (!signed.promotable()?.is_empty() || !signed.arrivals.is_empty()) {
-            matters.push(Attention::new(
-                "promotable",
-                "there are signatures that have not taken effect yet",
-                "`soul promote`",
-            ));
-        }
         let mut ready = 0;
         for candidate in survey.found.values() {
             let (id, word) = (&candidate.id, candidate.word());

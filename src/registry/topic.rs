@@ -155,7 +155,10 @@ impl Registry {
 
     /// The checked-out state for showing the queue: it counts the signatures of every open topic in this clone.
     pub(super) fn checked_out_with_topics(&self) -> Result<Signed<'_>> {
-        let mut signed = self.checked_out_with_trailers()?;
+        self.with_topics(self.checked_out_with_trailers()?)
+    }
+
+    pub(super) fn with_topics<'r>(&self, mut signed: Signed<'r>) -> Result<Signed<'r>> {
         if let Some(trusted) = signed.commit.filter(|_| self.needs_pull_request(&signed)) {
             let tips = self
                 .repo

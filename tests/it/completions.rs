@@ -66,6 +66,16 @@ fn each_argument_is_offered_its_own_kind_of_name_and_nothing_is_written() {
 }
 
 #[test]
+fn lost_pins_are_not_started_afresh() {
+    let world = World::new();
+    world.publish("deploy", "Run the tests.");
+    let pins = world.registry().state_dir().join(format!("pins-{}.db", world.id()));
+    fs::write(&pins, "").unwrap();
+    assert_eq!(offered(&world, "view dep"), ["deploy"]);
+    assert_eq!(fs::read(pins).unwrap(), b"");
+}
+
+#[test]
 fn with_no_registry_the_built_in_skills_are_still_offered() {
     let world = World::empty();
     assert_eq!(offered(&world, "view dra"), ["drafting-skills"]);

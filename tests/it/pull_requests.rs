@@ -107,6 +107,8 @@ fn a_refinement_is_submitted_signed_by_two_and_live_once_merged() {
     dana.git(&["fetch", "-q"]);
     let list = dana.soul(&["list"]).ok().stdout;
     assert!(list.contains("awaiting") && list.contains("signed by bob; waits for alice, carol"), "{list}");
+    let status = dana.soul(&["status"]).ok().stdout;
+    assert!(status.contains("1 awaiting") && !status.contains("promote"), "{status}");
 
     remote.git(&["update-ref", "refs/merge-requests/8/head", branch]);
     alice.soul_as("alice", &["review", "--pr", "8", "--yes"]).ok();

@@ -4,7 +4,12 @@ use std::{fs, os::unix::fs::MetadataExt};
 
 use rustix::process::Signal;
 
-use crate::{export_harness::Folder, run::Run, watcher_harness::Watcher, world::{World, text_below}};
+use crate::{
+    export_harness::Folder,
+    run::Run,
+    watcher_harness::Watcher,
+    world::{World, text_below},
+};
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs inotify")]
@@ -30,7 +35,9 @@ fn nothing_is_missed_when_the_kernels_queue_overflows() {
     assert_eq!(agent.body("deploy").unwrap(), "One.");
     // The new folder's own event was dropped, and yet it is watched.
     let inode = fs::metadata(world.root.join("skills-candidates/lint")).unwrap().ino();
-    assert!(text_below(format!("/proc/{}/fdinfo", watcher.pid()).as_ref()).contains(&format!(" ino:{inode:x} ")));
+    assert!(
+        text_below(format!("/proc/{}/fdinfo", watcher.pid()).as_ref()).contains(&format!(" ino:{inode:x} "))
+    );
 }
 
 #[test]
