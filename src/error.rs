@@ -116,10 +116,6 @@ impl std::error::Error for Error {}
 
 impl From<git2::Error> for Error {
     fn from(error: git2::Error) -> Self {
-        // When a long write fails, libgit2 leaves the cause in `errno` alone.
-        if error.message() == "no error" {
-            return Self::new(Code::Git, format!("git: a write failed: {}", io::Error::last_os_error()));
-        }
         let busy = matches!(error.code(), git2::ErrorCode::Locked | git2::ErrorCode::Modified);
         Self::new(if busy { Code::Busy } else { Code::Git }, format!("git: {}", error.message()))
     }

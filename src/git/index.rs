@@ -158,7 +158,13 @@ impl Repo {
                 })?;
             }
         }
-        Ok(index.write()?)
+        // libgit2 loses the cause when a long write fails.
+        index.write().map_err(|error| match error.class() {
+            git2::ErrorClass::None => {
+                Error::new(Code::Io, "git's index could not be written").hint("see whether the disk is full")
+            }
+            _ => error.into(),
+        })
     }
 
     fn reset_with_git(&self, index: &Path, commit: Id, paths: &BTreeSet<String>) -> Result<()> {

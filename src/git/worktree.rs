@@ -230,7 +230,10 @@ impl Place<'_> {
     fn write(&self, path: &Path, bytes: &[u8], node: Node) -> io::Result<()> {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         let (spare, mode) = (spare(path), if node.is_executable() { 0o777 } else { 0o666 });
-        let mut file = fs::File::options().write(true).create_new(true).mode(mode).open(&spare)?;
+        let create = || fs::File::options().write(true).create_new(true).mode(mode).open(&spare);
+        // A tree can hold that very name, which must not stop every write from now on.
+        let mut file = create()
+            .or_else(|_| if_present(self.dispose(&spare, &spare, |_| false)).and_then(|_| create()))?;
         file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(&spare)))?;
         let put = |flags| renameat_with(CWD, &spare, CWD, path, flags);
         match put(RenameFlags::NOREPLACE) {
@@ -274,4 +277,52 @@ fn node_at(path: &Path) -> io::Result<Option<Node>> {
         return Ok(None);
     }
     Ok(Some(Node::file(Id::of(ObjectType::Blob, &fs::read(path)?), stat.permissions().mode() & 0o100 != 0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn node(text: &str) -> Node {
+        Node::of_file(&skill::File::new("", text))
+    }
+
+    /// Takes a folder with these files from "old" to "new", and returns the text that went to the quarantine.
+    fn rewrite(found: &[(&Path, &str)], wanted: &[&Path], meanwhile: impl Fn(&Path)) -> Vec<String> {
+        let dir = tempfile::tempdir().unwrap();
+        let (root, quarantine) = (dir.path().join("skill"), Quarantine(dir.path().join("quarantine")));
+        fs::create_dir(&root).unwrap();
+        found.iter().for_each(|(path, text)| fs::write(root.join(path), text).unwrap());
+        let (work_dir, saved) = (dir.path(), [node("old").id].into());
+        let wanted = wanted.iter().map(|path| (path.display().to_string(), node("new"))).collect();
+        let bytes = |_: &str, _| {
+            meanwhile(&root);
+            Ok("new".into())
+        };
+        Place { root: root.clone(), work_dir, quarantine: &quarantine, saved }.rewrite(wanted, bytes).unwrap();
+
+        assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
+        assert_eq!(fs::read_to_string(root.join("a")).unwrap(), "new");
+        let batches = fs::read_dir(&quarantine.0).into_iter().flatten();
+        let kept = batches.flat_map(|it| fs::read_dir(it.unwrap().path().join("skill")).unwrap());
+        kept.map(|it| fs::read_to_string(it.unwrap().path()).unwrap()).collect()
+    }
+
+    #[test]
+    fn a_save_in_the_middle_of_a_rewrite_is_kept() {
+        let file = Path::new("a");
+        for found in [&[(file, "old")][..], &[]] {
+            let save = |root: &Path| fs::create_dir_all(root).and(fs::write(root.join(file), "saved")).unwrap();
+            assert_eq!(rewrite(found, &[file], save), ["saved"]);
+        }
+    }
+
+    #[test]
+    fn what_a_crash_left_is_deleted_only_if_it_is_known() {
+        let file = Path::new("a");
+        for (left, kept) in [("", &[][..]), ("new", &[]), ("old", &[]), ("saved", &["saved"])] {
+            assert_eq!(rewrite(&[(file, "old"), (&spare(file), left)], &[file], |_| {}), kept);
+        }
+        assert_eq!(rewrite(&[], &[file, &spare(file)], |_| {}), ["new"]);
+    }
 }

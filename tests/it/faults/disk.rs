@@ -16,6 +16,8 @@ use super::{
 use crate::{mcp_client::Client, run::Run, watcher_harness::Watcher, world::World};
 
 const PAGE: u64 = 4096;
+/// How the system, SQLite and git say it.
+const FULL: &[&str] = &["no space left", "disk is full", "out of diskspace"];
 
 /// A small file system over a world's home folder.
 struct SmallDisk(PathBuf);
@@ -86,8 +88,8 @@ fn the_disk_fills_up_at_every_point_of_every_operation() {
                 stage.prepare();
                 disk.leave_free(pages);
                 let run = Run::of(&mut stage.command(&[]));
-                assert_names_the_cause(&run, &["no space left", "disk is full"]);
-                assert_names_the_cause(&stage.world.soul(&["active"]), &["no space left", "disk is full"]);
+                assert_names_the_cause(&run, FULL);
+                assert_names_the_cause(&stage.world.soul(&["active"]), FULL);
                 disk.clear();
                 let is_done = stage.recover("status");
                 if matches!(operation, Operation::Approve | Operation::Revert | Operation::Pull) {

@@ -81,6 +81,9 @@ impl Stage {
             put(&world.root.join("skills"), "alpha", round);
             world.approve("alpha").unwrap();
         };
+        if matches!(self.operation, Add | Sync) {
+            world.queue().iter().for_each(|id| drop(world.reject(id).unwrap()));
+        }
         let (old, queue) = (self.live()["alpha"], world.root.join("skills-candidates"));
         self.alpha = [old, round];
         match self.operation {
