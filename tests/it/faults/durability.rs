@@ -89,6 +89,6 @@ impl Disk {
 
     fn assert_synced(&self, places: &[&str], moment: &str) {
         let unsynced = self.bytes.iter().chain(&self.names).filter(|it| self.is_in(it, places));
-        assert_eq!(unsynced.collect::<Vec<_>>(), [&PathBuf::new(); 0], "at {moment}");
+        assert_eq!(unsynced.collect::<Vec<_>>(), Vec::<&PathBuf>::new(), "at {moment}");
     }
 }
