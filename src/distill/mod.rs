@@ -28,6 +28,8 @@ use sha2::{Digest, Sha256};
 
 use self::history::History;
 pub use self::{history::MOST_STEPS, playbook::Prose, procedure::Procedure, recorded::record};
+#[cfg(fuzzing)]
+pub use self::{step::Step, transcript::read as read_transcript};
 use crate::{
     At, Code, Error, Home, Registry, Result,
     registry::{Candidate, Submission},

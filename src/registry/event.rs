@@ -85,7 +85,7 @@ impl Event {
 const TRAILER: &str = "Soul-Action: ";
 
 /// A commit message for `events`. Only names, which are slugs, reach its trailers.
-pub(super) fn message(events: &[Event], note: &str, trailers: &str) -> String {
+pub fn message(events: &[Event], note: &str, trailers: &str) -> String {
     let mut actions: Vec<_> = events.iter().map(|event| (event.event, event.skill.as_str())).collect();
     actions.sort_unstable();
     actions.dedup();
@@ -102,7 +102,7 @@ pub(super) fn message(events: &[Event], note: &str, trailers: &str) -> String {
 }
 
 /// The actions that a commit message claims.
-pub(super) fn actions_in(message: &str) -> impl Iterator<Item = (Action, &str)> {
+pub fn actions_in(message: &str) -> impl Iterator<Item = (Action, &str)> {
     message.lines().filter_map(|line| {
         let (action, skill) = line.trim().strip_prefix(TRAILER)?.split_once(' ')?;
         Some((serde_json::from_value(action.into()).ok()?, skill))

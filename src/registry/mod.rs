@@ -59,6 +59,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+#[cfg(fuzzing)]
+pub use self::event::{actions_in, message};
 pub use self::{
     approve::{Approval, Left},
     author::{PENDING_DRAFTS, Submission},
