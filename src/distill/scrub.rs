@@ -46,7 +46,8 @@ pub fn variable(word: &str) -> String {
 /// The program as it may be shown: by its file's name, if its folder may not be.
 pub fn program(word: &str) -> Option<&str> {
     let word = unquoted(word);
-    [word, word.rsplit('/').next()?].into_iter().find(|it| !it.is_empty() && hidden(it).is_none())
+    let name = word.rsplit('/').next().filter(|name| !name.is_empty())?;
+    [word, name].into_iter().find(|it| hidden(it).is_none())
 }
 
 /// The arguments of `program`, a word for each. The first `named` say what it does, and are no values.

@@ -117,11 +117,14 @@ impl Engine for BoundedYaml {
 fn parse(block: &str, first_line: u32) -> Result<Map<String, Value>, String> {
     // gray_matter trims the block. A comment in front keeps its indentation, and the file's line numbers.
     let fenced = format!("{FENCE}\n#{}{block}{FENCE}", "\n".repeat(first_line as usize));
-    let fields: Map<String, Value> = match Matter::<BoundedYaml>::new().parse(&fenced) {
+    let mut fields: Map<String, Value> = match Matter::<BoundedYaml>::new().parse(&fenced) {
         Ok(parsed) => parsed.data.unwrap_or_default(),
         Err(gray_matter::Error::DeserializeError(cause)) => return Err(cause),
         Err(other) => return Err(other.to_string()),
     };
+    // They come out of hash maps, in another order each time.
+    fields.sort_keys();
+    fields.values_mut().for_each(Value::sort_all_objects);
     // Soul takes either spelling, and an agent only one: a reviewer could be shown the other's value.
     let known: Vec<_> = fields.keys().filter(|key| is_known_key(key)).collect();
     let mut pairs = known.iter().enumerate().flat_map(|(i, a)| known[..i].iter().map(move |b| (a, b)));

@@ -130,7 +130,7 @@ fn list(value: &Value) -> Vec<String> {
                 depth = depth.saturating_add_signed(isize::from(c == '(') - isize::from(c == ')'));
                 depth == 0 && (c == ',' || c.is_whitespace())
             };
-            text.split(is_separator).map(String::from).collect()
+            text.split(is_separator).map(|item| item.trim().into()).collect()
         }
         other => vec![item(other)],
     };
