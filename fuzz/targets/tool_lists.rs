@@ -15,7 +15,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert_eq!(read(&quoted(&tools.clone().into())), tools, "a YAML list means the same");
 
     // People write `Bash(git commit: *), Read` without the quotes that YAML wants.
-    let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'#') && !text.contains("  ");
+    let is_plain =
+        text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'#') && !text.contains("  ");
     if is_plain && text.starts_with(char::is_alphabetic) && text.contains('(') {
         assert_eq!(read(&text), tools, "quotes change nothing");
     }

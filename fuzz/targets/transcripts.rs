@@ -59,13 +59,17 @@ fn steps_in(transcript: &[u8]) -> Vec<Step> {
     };
     read_transcript(transcript, 0, take, |bytes| read += bytes).unwrap();
     assert_eq!(read, transcript.len(), "no line stops the reading");
-    calls.iter_mut().flat_map(|call| serde_json::from_value::<Vec<Step>>(call["steps"].take()).unwrap()).collect()
+    calls
+        .iter_mut()
+        .flat_map(|call| serde_json::from_value::<Vec<Step>>(call["steps"].take()).unwrap())
+        .collect()
 }
 
 fn is_harmless(Step { action, command }: &Step) {
     for text in [action, command] {
         assert!(text.len() <= 400 && find_secrets(text.as_bytes()).is_empty(), "{text:?}");
-        let is_word = |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_graphic() && it != b'`');
+        let is_word =
+            |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_graphic() && it != b'`');
         assert!(text.split(' ').all(is_word), "{text:?} is words, and fits in a code block");
     }
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use crate::skill::find_secrets;
 
-const SECRET: &str = "<secret>";
+pub const SECRET: &str = "<secret>";
 const PATH: &str = "<path>";
 const TEXT: &str = "<text>";
 

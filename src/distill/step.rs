@@ -125,16 +125,15 @@ impl<'a> Stage<'a> {
             !(word.starts_with(['-', '+']) || at > 0 && PLACING_FLAGS.contains(&arguments[at - 1]))
         };
         let mut operands = arguments.iter().enumerate().filter(is_operand);
-        let mut action = name.to_owned();
+        let (mut action, shown) = (name.to_owned(), scrub::arguments(name, arguments, 0));
         if INTERPRETERS.contains(&name) {
             // Code given inline is different each time, and is not kept.
             let is_inline = arguments.first().is_some_and(|it| ["-", "-c", "-e", "-lc"].contains(it));
-            let (_, script) = operands.next().filter(|_| !is_inline)?;
+            let (_, script) = operands.next().filter(|&(at, _)| !is_inline && shown[at] != scrub::SECRET)?;
             action = scrub::program(script)?.rsplit('/').next()?.into();
         }
         let is_script = action.ends_with(".sh") || action.contains('.') && action != "manage.py";
         let mut goes_on = !is_script && !TAKE_OPERANDS.contains(&action.as_str());
-        let shown = scrub::arguments(name, arguments, 0);
         for (at, &word) in operands {
             // A subcommand straight after the program is no credential, whatever came before it.
             let is_group = GROUPS.contains(&action.as_str()) || NOUN_THEN_VERB.contains(&name);
@@ -188,6 +187,8 @@ mod tests {
             ("git status; git branch -a; rg x | head; python -c 'print(1)'; make --help", ""),
             ("for x in a b; do make $x; done", ""),
             ("make 'open", ""),
+            ("node --api-key tulip app.js; bash /home/ann/ship.sh", "ship.sh"),
+            ("tools/ test; bash scripts/", ""),
         ] {
             assert_eq!(parts(script, |it| it.action), actions, "{script}");
         }
