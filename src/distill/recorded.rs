@@ -10,7 +10,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
@@ -69,11 +69,32 @@ fn call_in(bytes: &[u8]) -> Option<Call> {
     let now = Timestamp::now();
     let id = id_of(payload.tool_use_id.unwrap_or_else(|| now.to_string()));
     let call = Call::new(id_of(&payload.session_id), id, Some(now), payload.tool_input.steps())?;
-    // Claude Code reports a failure as another event. Codex reports every ending as this one.
-    let response = &serde_json::from_slice::<Value>(bytes).ok()?["tool_response"];
-    let ending =
-        response["exit_code"].as_i64().map(Ending::Exited).or_else(|| Ending::of(response.as_str()?));
-    (matches!(ending, None | Some(Ending::Exited(0))) && response["interrupted"] != true).then_some(call)
+    has_succeeded(bytes).then_some(call)
+}
+
+/// Claude Code reports a failure as another event. Codex reports every ending as this one.
+fn has_succeeded(payload: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Exit {
+        exit_code: i64,
+    }
+    #[derive(Deserialize)]
+    struct Interruption {
+        interrupted: bool,
+    }
+    let exit = response(payload).map(|Exit { exit_code }| Ending::Exited(exit_code));
+    let ending = exit.or_else(|| Ending::of(&response::<String>(payload)?));
+    matches!(ending, None | Some(Ending::Exited(0)))
+        && !matches!(response(payload), Some(Interruption { interrupted: true }))
+}
+
+/// The tool's response, if it has this form. As a `Value` it could take a hundred times its size.
+fn response<T: DeserializeOwned>(payload: &[u8]) -> Option<T> {
+    #[derive(Deserialize)]
+    struct Payload<T> {
+        tool_response: T,
+    }
+    serde_json::from_slice(payload).ok().map(|Payload { tool_response }| tool_response)
 }
 
 /// Every recorded call, a conversation at a time.

@@ -126,7 +126,9 @@ impl Objects {
 
     /// The bytes at `path`, if it is a regular file.
     pub fn file(&self, root: Option<Id>, path: &str, max: usize) -> Result<Option<Vec<u8>>> {
-        self.find(root, path)?.filter(|node| node.is_file()).map(|node| self.blob(node.id, max)).transpose()
+        let named = |error: Error| Error { message: format!("{path}: {}", error.message), ..error };
+        let node = self.find(root, path)?.filter(|node| node.is_file());
+        node.map(|node| self.blob(node.id, max).map_err(named)).transpose()
     }
 
     /// Everything but folders at or below `node`, by path. A lone file has the empty path.

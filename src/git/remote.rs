@@ -17,7 +17,7 @@ use super::{Id, Repo, printed, run, store, unattended};
 use crate::{At, Code, Error, Result, error::if_present};
 
 /// Somewhere to fetch from or push to: never an option, and never a program.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Address(String);
 
 impl Address {

@@ -23,10 +23,13 @@ use crate::{
 /// The longest payload. One for a write holds the file several times over.
 const PAYLOAD_BYTES: u64 = 16 << 20;
 
-/// As much of `input` as a payload may have.
+/// All of `input`, unless that is more than a payload may have.
 pub fn read_payload(input: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    input.take(PAYLOAD_BYTES).read_to_end(&mut bytes).at("the payload").map(|_| bytes)
+    if input.take(PAYLOAD_BYTES + 1).read_to_end(&mut bytes).at("the payload")? as u64 > PAYLOAD_BYTES {
+        return Err(Error::new(Code::Limit, format!("the payload is over {} MiB", PAYLOAD_BYTES >> 20)));
+    }
+    Ok(bytes)
 }
 
 /// Acts on the payload in `input`, and returns the JSON for the agent if there is something to tell it.

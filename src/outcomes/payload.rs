@@ -8,6 +8,8 @@ use crate::skill::{MAIN_FILE, Name};
 
 /// Programs with which an agent that has only a shell reads a file.
 const READERS: &[&str] = &["bat", "cat", "head", "less", "more", "nl", "sed"];
+/// No command that only reads a few files is longer.
+const COMMAND_BYTES: usize = 8 << 10;
 /// The lines of a Codex patch that name a file.
 const PATCH_HEADERS: &[&str] = &["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 
@@ -73,7 +75,7 @@ impl Payload {
             ("PostToolUse", Some(tool), Some(input)) => match tool {
                 "Skill" => loaded(&input.skill),
                 "Read" => Vec::from_iter(read(&input.file_path)),
-                "Bash" => files_read_by(&input.command).iter().filter_map(|path| read(path)).collect(),
+                "Bash" => files_read_by(&input.command).filter_map(|path| read(&path)).collect(),
                 "Write" | "Edit" | "MultiEdit" | "NotebookEdit" => vec![wrote(&input.file_path)],
                 "apply_patch" => input.command.lines().filter_map(patched_file).map(wrote).collect(),
                 _ => Vec::new(),
@@ -95,14 +97,15 @@ fn patched_file(line: &str) -> Option<&str> {
 }
 
 /// The arguments of the plain readers in a shell command. One that also writes is no plain reader.
-fn files_read_by(script: &str) -> Vec<String> {
+fn files_read_by(script: &str) -> impl Iterator<Item = String> {
     // What follows the start of a here-document is not commands.
     let commands = script.split("<<").next().unwrap_or_default().split(['\n', ';', '&', '|']);
     let writes = |word: &String| word.starts_with('>') || word.starts_with("-i") || word == "--in-place";
-    let is_reader = |words: &Vec<String>| {
+    let is_reader = move |words: &Vec<String>| {
         words.first().is_some_and(|program| READERS.contains(&program.as_str())) && !words.iter().any(writes)
     };
-    commands.filter_map(shlex::split).filter(is_reader).flat_map(|words| words.into_iter().skip(1)).collect()
+    let commands = commands.filter(|command| command.len() <= COMMAND_BYTES).filter_map(shlex::split);
+    commands.filter(is_reader).flat_map(|words| words.into_iter().skip(1))
 }
 
 #[cfg(test)]
@@ -118,8 +121,9 @@ mod tests {
             ("cat notes > 'a b/SKILL.md'", false),
             ("tee run.sh <<EOF\ncat 'a b/SKILL.md'\nEOF", false),
             ("ls 'a b/SKILL.md'", false),
+            (&format!("cat 'a b/SKILL.md'{}", " a".repeat(COMMAND_BYTES)), false),
         ] {
-            assert_eq!(files_read_by(script).contains(&"a b/SKILL.md".into()), reads, "{script}");
+            assert_eq!(files_read_by(script).any(|path| path == "a b/SKILL.md"), reads, "{script}");
         }
     }
 }

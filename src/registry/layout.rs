@@ -30,8 +30,6 @@ pub const ATTRIBUTES: &str = ".gitattributes";
 
 /// The most that a file under `current` or `inactive` may weigh.
 pub const SMALL_FILE: usize = 64 << 10;
-/// The most that one block of trailers may weigh: about 300,000 changes.
-pub const BLOCK_BYTES: usize = 64 << 20;
 
 pub fn skill(name: &str) -> String {
     format!("{SKILLS}/{name}")

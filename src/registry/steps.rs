@@ -206,7 +206,7 @@ pub(super) fn read_copy(
     root: Option<Id>,
     path: &str,
 ) -> Result<Vec<Attestation>> {
-    let copy = unless_oversize(objects.file(root, path, layout::BLOCK_BYTES))?;
+    let copy = unless_oversize(objects.file(root, path, Block::MAX_BYTES))?;
     let block = copy.and_then(|copy| Block::parse(&copy)).filter(|it| layout::approval(it.hash()) == path);
     let signatures = block.into_iter().flat_map(|block| block.attestations(chain.registry()));
     Ok(signatures.filter(|it| chain.ever_knew(it)).collect())

@@ -147,7 +147,7 @@ impl Registry {
         if !node.is_file() || self.below(layout::APPROVALS, path).is_none() {
             return Ok(None);
         }
-        let copy = unless_oversize(self.repo.objects.blob(node.id, layout::BLOCK_BYTES).map(Some))?;
+        let copy = unless_oversize(self.repo.objects.blob(node.id, Block::MAX_BYTES).map(Some))?;
         let is_in_place =
             |copy: &Vec<u8>| *path == self.prefix.clone() + &*layout::approval(Digest::of(copy));
         Ok(copy.filter(is_in_place).and_then(|copy| Block::parse(&copy)))

@@ -13,7 +13,7 @@ use encoding_rs::{Encoding, UTF_8};
 use serde::Serialize;
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use super::{Digest, File, Files, Secret, decode, find_secrets, mask_secrets};
+use super::{Digest, File, Files, Secret, decode, files::too_long_to_show, find_secrets, mask_secrets};
 
 /// Unchanged lines on each side of a change.
 const CONTEXT: usize = 3;
@@ -29,7 +29,7 @@ pub struct FileDiff {
     pub old: Option<Side>,
     /// What it becomes, unless it is removed.
     pub new: Option<Side>,
-    /// The changed lines. A side that is not Unicode text has no lines.
+    /// The changed lines. A side that is not Unicode text, or is too long, has no lines.
     pub hunks: Vec<Hunk>,
 }
 
@@ -44,6 +44,8 @@ pub struct Side {
     pub sha256: Digest,
     /// `UTF-8`, `UTF-8 with BOM`, `UTF-16LE` or `UTF-16BE`. None if it is not Unicode text.
     pub encoding: Option<&'static str>,
+    /// Whether it is text that there is no room to show.
+    pub too_long: bool,
 }
 
 /// Changes that lie close together, with the lines around them.
@@ -83,17 +85,17 @@ pub enum Change {
 /// The files that differ, by path. Against an empty `old`, that is the whole of `new`.
 pub fn between(old: &Files, new: &Files) -> Vec<FileDiff> {
     let deadline = Instant::now() + PATIENCE;
-    let paths: BTreeSet<_> = old.iter().chain(new).map(|file| file.path.as_str()).collect();
-    let compare = |path| {
-        let (old, new) = (old.get(path), new.get(path));
-        (old != new).then(|| FileDiff {
-            path: mask_secrets(path).into(),
-            old: old.map(Side::of),
-            new: new.map(Side::of),
-            hunks: hunks(old, new, deadline),
-        })
+    let mut paths: BTreeSet<_> = old.iter().chain(new).map(|file| file.path.as_str()).collect();
+    paths.retain(|path| old.get(path) != new.get(path));
+    let sides = [old, new].map(|all| (all, too_long_to_show(paths.iter().filter_map(|path| all.get(path)))));
+    let compare = |&path: &&str| {
+        let [(old, before), (new, after)] = sides.each_ref().map(|(all, long)| {
+            let (file, too_long) = (all.get(path), long.contains(path));
+            (file.map(|file| Side::of(file, too_long)), file.filter(|_| !too_long))
+        });
+        FileDiff { path: mask_secrets(path).into(), old, new, hunks: hunks(before, after, deadline) }
     };
-    paths.into_iter().filter_map(compare).collect()
+    paths.iter().map(compare).collect()
 }
 
 impl FileDiff {
@@ -110,10 +112,11 @@ impl FileDiff {
     pub fn notes(&self) -> Vec<String> {
         let mode = |side: &Side| if side.executable { "executable" } else { "not executable" };
         let form = |side: &Side| match side.encoding {
-            Some(encoding) => encoding.to_owned(),
-            None => {
+            Some(encoding) if !side.too_long => encoding.to_owned(),
+            _ => {
+                let what = if side.too_long { "too long to show" } else { "binary" };
                 let plural = if side.size == 1 { "" } else { "s" };
-                format!("binary ({} byte{plural}, sha256 {})", side.size, side.sha256.short())
+                format!("{what} ({} byte{plural}, sha256 {})", side.size, side.sha256.short())
             }
         };
         let mut notes = Vec::new();
@@ -125,7 +128,7 @@ impl FileDiff {
             (old, new) => {
                 for side in old.iter().chain(new) {
                     notes.extend(side.executable.then(|| mode(side).to_owned()));
-                    notes.extend((side.encoding != Some("UTF-8")).then(|| form(side)));
+                    notes.extend(Some(form(side)).filter(|form| form != "UTF-8"));
                     notes.extend((side.size == 0).then(|| "empty".to_owned()));
                 }
             }
@@ -140,13 +143,13 @@ impl FileDiff {
 }
 
 impl Side {
-    fn of(File { executable, bytes, .. }: &File) -> Self {
+    fn of(File { executable, bytes, .. }: &File, too_long: bool) -> Self {
         let encoding = decode(bytes).map(|_| match Encoding::for_bom(bytes) {
             Some((encoding, _)) if encoding == UTF_8 => "UTF-8 with BOM",
             Some((encoding, _)) => encoding.name(),
             None => UTF_8.name(),
         });
-        Self { executable: *executable, size: bytes.len(), sha256: Digest::of(bytes), encoding }
+        Self { executable: *executable, size: bytes.len(), sha256: Digest::of(bytes), encoding, too_long }
     }
 }
 

@@ -1,10 +1,10 @@
 //! A skill's content in memory, its digest, and how large it may be.
 
-use std::{fmt::Write, ops::Deref};
+use std::{collections::BTreeSet, fmt::Write, ops::Deref};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Finding, Level, NOTES_FILE};
+use super::{Digest, Finding, Level, NOTES_FILE, decode};
 
 /// The file that holds a skill's instructions.
 pub const MAIN_FILE: &str = "SKILL.md";
@@ -23,6 +23,10 @@ pub mod limits {
     pub const MAIN_BYTES: u64 = 2 << 20;
     /// Bytes between the fences of the frontmatter.
     pub const FRONTMATTER_BYTES: usize = 32 << 10;
+    /// Lines of text that a review shows.
+    pub const SHOWN_LINES: usize = 1_100_000;
+    /// Bytes of text that a review shows.
+    pub const SHOWN_BYTES: usize = 16 << 20;
 }
 
 /// The finding for a skill of this many files and bytes, if that is too much.
@@ -43,6 +47,22 @@ pub(super) fn oversize_file(path: &str, bytes: u64) -> Option<Finding> {
         let message = format!("larger than {} MiB; move detail to other files", limits::MAIN_BYTES >> 20);
         Finding::new(Level::Error, "limit", message).at(path, None)
     })
+}
+
+/// The paths of the text files that a review has no room for. The smallest files get theirs first.
+pub(super) fn too_long_to_show<'a>(files: impl IntoIterator<Item = &'a File>) -> BTreeSet<&'a str> {
+    let mut files = Vec::from_iter(files);
+    if files.iter().map(|file| file.bytes.len()).sum::<usize>() <= limits::SHOWN_LINES {
+        return BTreeSet::new();
+    }
+    files.sort_by_key(|file| file.bytes.len());
+    let mut room = (limits::SHOWN_LINES, limits::SHOWN_BYTES);
+    let mut take_room = |text: &str| {
+        let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count();
+        room.0.checked_sub(lines).zip(room.1.checked_sub(text.len())).map(|left| room = left)
+    };
+    files.retain(|file| decode(&file.bytes).is_some_and(|text| take_room(&text).is_none()));
+    files.into_iter().map(|file| file.path.as_str()).collect()
 }
 
 pub(super) fn is_main(path: &str) -> bool {

@@ -52,7 +52,9 @@ impl Frontmatter {
         let Some(open) = lines.next().filter(is_fence) else { return Self::default() };
         let first_line = text::line_at(text.as_bytes(), open.start);
         let problem = |level, code, message: String| {
-            let line = line_named_in(&message).or(Some(first_line));
+            // The message may quote the file, and YAML counts more kinds of line end than an editor.
+            let is_real = |line: &u32| (1..=text::line_at(text.as_bytes(), text.len())).contains(line);
+            let line = line_named_in(&message).filter(is_real).or(Some(first_line));
             Some(Finding { line, ..Finding::new(level, code, message) })
         };
         let failed = |end, problem| Self { fields: Map::new(), end, problem };

@@ -8,7 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::{
     Digest, Document, Files, Finding, Kind, Level, MAIN_FILE, Meta, NOTES_FILE, Name, Notes, Provenance,
     SCRIPT_FILE, Snapshot, check_path,
-    files::{oversize, oversize_file},
+    files::{oversize, oversize_file, too_long_to_show},
     finding::Findings,
     lint, mask_secrets, scan, workflow,
 };
@@ -84,6 +84,10 @@ fn check_files(files: &Files, findings: &mut Findings) {
             Some(finding) => findings.push(finding),
             None => scan::file(file, findings),
         }
+    }
+    for path in too_long_to_show(files) {
+        let message = "the skill has too much text for a review to show this file; read it yourself";
+        findings.push(Finding::new(Level::Hold, "long-text", message).at(path, None));
     }
     check_collisions(files, findings);
     workflow::check(files, findings);

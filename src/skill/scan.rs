@@ -145,7 +145,7 @@ fn is_shell(command: &str) -> bool {
     SHELLS.iter().any(|shell| shell.eq_ignore_ascii_case(name))
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
+fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '/'))
         .filter(|word| !word.is_empty())
 }
@@ -153,12 +153,18 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 /// `curl … | sh`
 fn piped_downloads(text: &str) -> impl Iterator<Item = usize> {
     const DOWNLOADERS: &[&str] = &["curl", "wget", "iwr", "irm", "Invoke-WebRequest", "Invoke-RestMethod"];
+    // No text is searched twice, however many pipes follow it.
+    let mut searched = 0;
     memchr::memchr_iter(b'|', text.as_bytes()).filter(move |&at| {
         let after = &text[at + 1..text.floor_char_boundary(at + 40)];
         let mut command = words(after).take(3).skip_while(|&word| word == "sudo" || word.starts_with('-'));
-        after.trim_start_matches(' ').starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
-            && command.next().is_some_and(is_shell)
-            && words(line_before(text, at)).any(|word| DOWNLOADERS.contains(&word))
+        let is_command =
+            after.trim_start_matches(' ').starts_with(|c: char| c.is_ascii_alphabetic() || c == '/');
+        if !is_command || !command.next().is_some_and(is_shell) {
+            return false;
+        }
+        let start = std::mem::replace(&mut searched, at);
+        words(line_before(&text[start..], at - start)).any(|word| DOWNLOADERS.contains(&word))
     })
 }
 
@@ -166,7 +172,7 @@ fn piped_downloads(text: &str) -> impl Iterator<Item = usize> {
 fn substituted_downloads(text: &str) -> impl Iterator<Item = usize> {
     static CALLS: LazyLock<[Finder; 2]> = LazyLock::new(|| ["(curl ", "(wget "].map(Finder::new));
     CALLS.iter().flat_map(move |call| call.find_iter(text.as_bytes())).filter(move |&at| {
-        let runner = words(line_before(text, at)).filter(|word| !word.starts_with('-')).last();
+        let runner = words(line_before(text, at)).rfind(|word| !word.starts_with('-'));
         runner.is_some_and(|runner| is_shell(runner) || matches!(runner, "eval" | "source"))
     })
 }

@@ -13,6 +13,9 @@ use super::{decode, text::line_at};
 /// The parser's work on each token grows with the brackets open around it, and it sees them all before it
 /// applies its own depth limit. Telling open brackets from quoted ones takes a parser, so all are counted.
 const MAX_BRACKETS: usize = 1024;
+/// A value costs hundreds of bytes, however short it is. The parser holds them all before it gives out one,
+/// so the marks that can start one are counted first.
+const MAX_VALUES: usize = 250_000;
 /// How many times larger aliases may make a document.
 const MAX_GROWTH: usize = 8;
 
@@ -37,7 +40,14 @@ pub(super) fn tree(text: &str, is_text: fn(&str) -> bool) -> Result<Pod, String>
     {
         return Err(format!("more than {MAX_BRACKETS} opening brackets at line {}", line_at(bytes, at)));
     }
-    let budget = Cell::new(MAX_GROWTH * text.len() + 1024);
+    let is_mark = |&at: &usize| match bytes[at] {
+        b'-' | b'?' | b':' => !bytes.get(at + 1).is_some_and(u8::is_ascii_graphic),
+        byte => byte == b',',
+    };
+    if let Some(at) = (0..bytes.len()).filter(is_mark).nth(MAX_VALUES) {
+        return Err(format!("more than {MAX_VALUES} values at line {}", line_at(bytes, at)));
+    }
+    let budget = Cell::new((MAX_GROWTH * text.len() + 1024, MAX_VALUES + MAX_BRACKETS));
     let root = Node { budget: &budget, is_text };
     root.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| error.to_string())
 }
@@ -45,13 +55,15 @@ pub(super) fn tree(text: &str, is_text: fn(&str) -> bool) -> Result<Pod, String>
 /// Builds one value, and charges its size to the document's budget.
 #[derive(Clone, Copy)]
 struct Node<'a> {
-    budget: &'a Cell<usize>,
+    /// The bytes and the values that are left.
+    budget: &'a Cell<(usize, usize)>,
     is_text: fn(&str) -> bool,
 }
 
 impl Node<'_> {
-    fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
-        let left = self.budget.get().checked_sub(bytes);
+    fn spend<E: de::Error>(self, bytes: usize, values: usize) -> Result<(), E> {
+        let left = self.budget.get();
+        let left = left.0.checked_sub(bytes).zip(left.1.checked_sub(values));
         left.map(|left| self.budget.set(left)).ok_or_else(|| E::custom("aliases expand too far"))
     }
 
@@ -64,7 +76,7 @@ impl<'de> DeserializeSeed<'de> for Node<'_> {
     type Value = Pod;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Pod, D::Error> {
-        self.spend(1)?;
+        self.spend(1, 1)?;
         deserializer.deserialize_any(self)
     }
 }
@@ -109,7 +121,7 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Pod, E> {
-        self.spend(value.len())?;
+        self.spend(value.len(), 0)?;
         Ok(Pod::String(value.into()))
     }
 
@@ -124,7 +136,7 @@ impl<'de> Visitor<'de> for Node<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Pod, A::Error> {
         let mut map = HashMap::new();
         while let Some(key) = entries.next_key_seed(NewKey(&map))? {
-            self.spend(key.len())?;
+            self.spend(key.len(), 0)?;
             let value = if (self.is_text)(&key) {
                 entries.next_value::<Option<String>>()?.map_or(Ok(Pod::Null), |text| self.visit_str(&text))?
             } else {

@@ -1,7 +1,7 @@
 //! Importing: from a source to candidates, in one commit.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     path::{Path, PathBuf},
     sync::atomic::{AtomicUsize, Ordering},
 };
@@ -83,11 +83,12 @@ impl Import<'_> {
             return Err(no_such_skill(name, &path.display().to_string()));
         }
         entries.retain(|(name, _)| wanted.is_empty() || wanted.contains(name));
-        let mut sources: Vec<(Source, Vec<String>)> = Vec::new();
+        let (mut sources, mut places) = (Vec::<(Source, Vec<String>)>::new(), HashMap::new());
         for (name, source) in entries {
+            let next = sources.len();
             match source {
                 Err(reason) => self.skipped.push(Skipped { path: name, reason }),
-                Ok(source) => match sources.iter_mut().find(|(known, _)| *known == source) {
+                Ok(source) => match sources.get_mut(*places.entry(source.clone()).or_insert(next)) {
                     Some((_, names)) => names.push(name),
                     None => sources.push((source, vec![name])),
                 },

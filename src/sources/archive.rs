@@ -9,7 +9,7 @@ use std::{
 
 use zip::ZipArchive;
 
-use super::folder::{BYTES, Folder, Unpacker};
+use super::folder::{BYTES, Folder, Unpacker, check_entries};
 use crate::{At, Code, Error, Result, skill::limits};
 
 pub fn unpack(path: &Path, workspace: &Path) -> Result<Folder> {
@@ -23,6 +23,7 @@ pub fn unpack(path: &Path, workspace: &Path) -> Result<Folder> {
         return Err(refused(Code::Limit, &format!("is larger than {} MiB", BYTES >> 20)));
     }
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(|error| damaged(&error))?;
+    check_entries(archive.len())?;
     if archive.has_duplicate_names() {
         return Err(damaged(&"two entries have the same name"));
     }

@@ -102,9 +102,7 @@ impl Unpacker {
     /// Counts an entry, and says whether to go on with it.
     pub fn admits(&mut self, path: &str) -> Result<bool> {
         self.entries += 1;
-        if self.entries > ENTRIES {
-            return Err(too_much(format!("{ENTRIES} files and folders")));
-        }
+        check_entries(self.entries)?;
         if path.split('/').any(|name| skill::is_junk(name.as_ref())) {
             return Ok(false);
         }
@@ -146,6 +144,11 @@ impl Unpacker {
     pub fn finish(self) -> Folder {
         self.folder
     }
+}
+
+/// Refuses a source that has too many files and folders.
+pub fn check_entries(count: usize) -> Result<()> {
+    if count > ENTRIES { Err(too_much(format!("{ENTRIES} files and folders"))) } else { Ok(()) }
 }
 
 fn create(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {

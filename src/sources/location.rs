@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Shown as `ADDRESS#REF:SUBFOLDER`, without credentials and without the parts that are absent.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
     pub address: Address,
     /// None follows the default branch.

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{At, Code, Error, Result, skill};
 
-const MAX_BYTES: u64 = 16 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 
 #[derive(Deserialize)]
 struct Lockfile {

@@ -6,7 +6,7 @@ use super::location::{Location, checked_subfolder};
 use crate::{Code, Error, Result};
 
 /// Somewhere that skills can be read from. The text beside a path is the subfolder to keep to.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
     Folder(PathBuf, String),
     Archive(PathBuf, String),

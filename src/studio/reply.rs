@@ -2,12 +2,14 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 use ureq::Body;
 
 /// The most that a model may write in one reply.
 const TEXT_BYTES: usize = 1 << 20;
+/// The longest completion or event: that text, with every character escaped.
+const JSON_BYTES: usize = 8 * TEXT_BYTES;
 /// The most that may arrive for it. A stream wraps each token in a few hundred bytes.
 const WIRE_BYTES: u64 = 64 << 20;
 
@@ -40,7 +42,7 @@ impl From<io::Error> for Fault {
 #[derive(Deserialize)]
 struct Completion {
     choices: Vec<Choice>,
-    error: Option<Value>,
+    error: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +82,9 @@ impl Reply {
     }
 
     fn add(&mut self, json: &str) -> Result<(), Fault> {
+        if json.len() > JSON_BYTES {
+            return Err(Fault::TooLong);
+        }
         let completion = serde_json::from_str::<Completion>(json).ok().filter(|it| it.error.is_none());
         let completion = completion.ok_or_else(|| Fault::Said(message_in(json)))?;
         if let Some(Choice { message, finish_reason }) = completion.choices.into_iter().next() {
@@ -97,6 +102,18 @@ pub fn complaint(body: Body) -> String {
 }
 
 fn message_in(body: &str) -> String {
+    let body = &body[..body.floor_char_boundary(TEXT_BYTES)];
     let json: Value = serde_json::from_str(body).unwrap_or_default();
     json["error"]["message"].as_str().or(json["error"].as_str()).unwrap_or(body).trim().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_event_is_refused_unparsed() {
+        let event = format!(r#"{{"choices": [{}{{}}]}}"#, "{},".repeat(JSON_BYTES / 3));
+        assert!(matches!(Reply::default().add(&event), Err(Fault::TooLong)));
+    }
 }

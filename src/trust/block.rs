@@ -12,8 +12,8 @@ pub const NAMESPACE: &str = "soul-approval-v1";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Block {
     registry: RegistryId,
-    /// Kept as text, so that a kind of change from a later release spoils only its own line.
-    lines: Vec<String>,
+    /// The signed lines. They stay text, so that a kind of change from a later release spoils only its own.
+    text: String,
     person: Name,
     signature: String,
 }
@@ -32,6 +32,9 @@ pub struct Attestation {
 }
 
 impl Block {
+    /// The most that a block may weigh, and all those of one message together: about 300,000 changes.
+    pub const MAX_BYTES: usize = 64 << 20;
+
     /// Makes a block. `sign` turns the text into a base64 SSHSIG.
     pub fn sign<E>(
         registry: RegistryId,
@@ -39,27 +42,31 @@ impl Block {
         person: Name,
         sign: impl FnOnce(&str) -> Result<String, E>,
     ) -> Result<Self, E> {
-        let lines = changes.iter().map(Change::to_string).collect();
-        let unsigned = Self { registry, lines, person, signature: String::new() };
-        Ok(Self { signature: sign(&unsigned.signed_text())?, ..unsigned })
+        let mut text = opening(registry);
+        text.extend(changes.iter().map(|change| format!("Soul-Change: {change}\n")));
+        Ok(Self { registry, signature: sign(&text)?, text, person })
     }
 
     /// Every block in a commit message, even when a squash has indented it.
     pub fn find_all(message: &str) -> Vec<Self> {
-        // Each signature copies the lines above it, so their number must be bounded.
+        // Each signature copies the lines above it, so their number and weight must be bounded.
         const SIGNATURES: usize = 16;
-        let mut blocks = Vec::new();
-        let mut open: Option<(RegistryId, Vec<String>, usize)> = None;
+        let (mut blocks, mut weight) = (Vec::new(), 0);
+        let mut open: Option<(RegistryId, String, usize)> = None;
         for line in message.lines().map(str::trim) {
             match (line.split_once(": "), &mut open) {
-                (Some(("Soul-Registry", id)), _) => open = id.parse().ok().map(|id| (id, Vec::new(), 0)),
-                (Some(("Soul-Change", change)), Some((_, lines, 0))) => lines.push(change.to_owned()),
-                (Some(("Soul-Signature", value)), Some((registry, lines, count @ ..SIGNATURES))) => {
+                (Some(("Soul-Registry", id)), _) => open = id.parse().ok().map(|id| (id, opening(id), 0)),
+                (Some(("Soul-Change", _)), Some((_, text, 0))) => text.extend([line, "\n"]),
+                (Some(("Soul-Signature", value)), Some((registry, text, count @ ..SIGNATURES))) => {
                     *count += 1;
+                    weight += text.len() + line.len();
+                    if weight >= Self::MAX_BYTES {
+                        break;
+                    }
                     if let Some((Ok(person), signature)) =
                         value.split_once(' ').map(|(p, s)| (p.parse(), s.into()))
                     {
-                        blocks.push(Self { registry: *registry, lines: lines.clone(), person, signature });
+                        blocks.push(Self { registry: *registry, text: text.clone(), person, signature });
                     }
                 }
                 _ => open = None,
@@ -86,24 +93,40 @@ impl Block {
 
     /// What this block proves in `registry`: nothing, unless its signature is good.
     pub fn attestations(&self, registry: RegistryId) -> Vec<Attestation> {
-        let key = (self.registry == registry).then(|| Key::that_signed(&self.signed_text(), &self.signature));
+        let key = (self.registry == registry).then(|| Key::that_signed(&self.text, &self.signature));
         let Some(key) = key.flatten() else { return Vec::new() };
         let block = self.hash();
-        let changes = self.lines.iter().filter_map(|line| Change::parse(line));
+        let changes = self.text.lines().filter_map(|line| Change::parse(line.strip_prefix("Soul-Change: ")?));
         changes
             .map(|change| Attestation { change, person: self.person.clone(), key: key.clone(), block })
             .collect()
     }
+}
 
-    fn signed_text(&self) -> String {
-        let mut text = format!("Soul-Registry: {}\n", self.registry);
-        text.extend(self.lines.iter().flat_map(|line| ["Soul-Change: ", line, "\n"]));
-        text
-    }
+fn opening(registry: RegistryId) -> String {
+    format!("Soul-Registry: {registry}\n")
 }
 
 impl fmt::Display for Block {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}Soul-Signature: {} {}", self.signed_text(), self.person, self.signature)
+        writeln!(f, "{}Soul-Signature: {} {}", self.text, self.person, self.signature)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn signatures_cannot_multiply_a_message() {
+        let count = |bytes| {
+            let (start, change) = (opening(Digest::of("")), "a".repeat(bytes));
+            Block::find_all(&format!(
+                "{start}Soul-Change: {change}\n{}",
+                "Soul-Signature: ann x\n".repeat(20)
+            ))
+            .len()
+        };
+        assert_eq!([count(1), count(Block::MAX_BYTES / 3), count(Block::MAX_BYTES)], [16, 2, 0]);
     }
 }

@@ -65,8 +65,8 @@ impl Policy {
 
     /// Reads and validates a policy file.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let policy: Self =
-            skill::from_yaml(bytes, Self::MAX_BYTES).map_err(|why| Error::new(Code::Policy, why))?;
+        let policy: Self = skill::from_yaml(bytes, Self::MAX_BYTES)
+            .map_err(|why| Error::new(Code::Policy, format!("the policy cannot be read: {why}")))?;
         policy.validate().map(|()| policy)
     }
 

@@ -3,7 +3,7 @@
 use std::{fmt::Display, sync::Arc};
 
 use axum::{
-    extract::{Form, Query, State},
+    extract::{Form, Query, State, rejection::FormRejection},
     http::StatusCode,
     response::{Html, IntoResponse, Response},
     routing::{MethodRouter, get, post},
@@ -14,7 +14,7 @@ use tokio::task::spawn_blocking;
 use url::form_urlencoded::Serializer;
 
 use super::{
-    Desk,
+    Desk, FORM_BYTES,
     layout::{self, Page},
     parts,
 };
@@ -82,7 +82,16 @@ pub fn page(draw: fn(&Desk, &Params) -> Result<Page>) -> MethodRouter<Arc<Desk>>
 }
 
 pub fn action(act: fn(&Desk, &Params) -> Result<Done>) -> MethodRouter<Arc<Desk>> {
-    post(async move |State(desk): State<Arc<Desk>>, Form(params): Form<Params>| {
+    post(async move |State(desk): State<Arc<Desk>>, form: Result<Form<Params>, FormRejection>| {
+        let params = match form {
+            Ok(Form(params)) => params,
+            Err(refusal) if refusal.status() == StatusCode::PAYLOAD_TOO_LARGE => {
+                let error = Error::new(Code::Limit, format!("the form is over {} MiB", FORM_BYTES >> 20))
+                    .hint("nothing was saved; move detail to other files");
+                return (refusal.status(), Html(parts::error(&error).0)).into_response();
+            }
+            Err(refusal) => return refusal.into_response(),
+        };
         blocking(move || match following(&desk, || act(&desk, &params)) {
             Ok(Done::Show(markup)) => Html(markup.0).into_response(),
             Ok(Done::Ask(markup)) => ([("soul-dialog", "open")], Html(markup.0)).into_response(),

@@ -63,7 +63,7 @@ impl Pull<'_> {
     fn ensure_revokes_stay(&self, before: &Signed, after: &Signed) -> Result<()> {
         let (objects, Some(id)) = (before.objects(), before.id) else { return Ok(()) };
         for (path, ..) in objects.differences(before.root, after.root, layout::APPROVALS, 2)? {
-            let copy = standing::unless_oversize(objects.file(before.root, &path, layout::BLOCK_BYTES))?;
+            let copy = standing::unless_oversize(objects.file(before.root, &path, Block::MAX_BYTES))?;
             let signatures = copy.and_then(|copy| Block::parse(&copy)).map(|block| block.attestations(id));
             for signed in signatures.into_iter().flatten().filter(|it| it.change.verb == Verb::Revoke) {
                 let name = &signed.change.subject;

@@ -164,7 +164,7 @@ impl Signed<'_> {
         }
         let objects = self.objects();
         let check = |&(hash, blob): &(Digest, Id)| -> Result<Vec<Attestation>> {
-            let copy = standing::unless_oversize(objects.blob(blob, layout::BLOCK_BYTES).map(Some))?;
+            let copy = standing::unless_oversize(objects.blob(blob, Block::MAX_BYTES).map(Some))?;
             let block = copy.filter(|copy| Digest::of(copy) == hash).and_then(|copy| Block::parse(&copy));
             Ok(block.map(|block| block.attestations(id)).unwrap_or_default())
         };
@@ -202,7 +202,7 @@ impl Signed<'_> {
     }
 
     fn remember(&self, signed: &Attestation) -> Result<()> {
-        let copy = || self.objects().file(self.root, &layout::approval(signed.block), layout::BLOCK_BYTES);
+        let copy = || self.objects().file(self.root, &layout::approval(signed.block), Block::MAX_BYTES);
         self.pins.remember(signed, || Ok(copy()?.unwrap_or_default()))
     }
 

@@ -164,3 +164,15 @@ fn only_the_marker_that_a_rebase_writes_is_a_conflict() {
     let lesson = "<<<<<<< HEAD\nLook for <<<<<<< candidate\n<<<<<<< candidates\n";
     assert_eq!(codes(&with_file("notes.txt", lesson)), [""; 0]);
 }
+
+#[test]
+fn text_that_a_review_cannot_show_is_held_and_named() {
+    for (unit, most) in [("\n", limits::SHOWN_LINES), ("a", limits::SHOWN_BYTES)] {
+        let files = Files::from_iter([File::new("SKILL.md", PLAIN), File::new("A.txt", unit.repeat(most))]);
+        assert_eq!(codes(&inspect(&files.clone().into(), "notes")), ["long-text"]);
+        let [long, main] = &diff::between(&Files::default(), &files)[..] else { panic!("two files differ") };
+        assert!(long.notes()[0].starts_with("too long to show"));
+        assert_eq!((long.lines().count(), main.lines().count()), (0, PLAIN.lines().count()));
+    }
+    assert_eq!(with_file("A.txt", "\n".repeat(limits::SHOWN_LINES - PLAIN.lines().count())).findings, []);
+}

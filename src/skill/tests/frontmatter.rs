@@ -85,6 +85,7 @@ fn a_mistake_is_held_rather_than_guessed_at() {
 fn a_frontmatter_finding_has_the_line_of_the_file() {
     let report = report(&[("SKILL.md", "\r\n\r\n---\r\n\r\nname: a: b\r\nmodel: m\r\nmodel: n\r\n---\r\n")]);
     assert_eq!((report.findings[0].file.as_deref(), report.findings[0].line), (Some("SKILL.md"), Some(7)));
+    assert_eq!(with_yaml("a at line 99 b: 1\na at line 99 b: 2").findings[0].line, Some(1));
 }
 
 #[test]
@@ -178,4 +179,18 @@ fn no_mangling_of_a_skill_makes_inspection_panic_or_leak() {
         assert!(!format!("{report:?}").contains(&token), "{text:?}");
         assert_eq!(codes(&report).contains(&"secret"), text.contains(&token), "{text:?}");
     }
+}
+
+#[test]
+fn keys_come_in_one_order() {
+    let meta = with_yaml("input: {h: 0, g: 0, f: 0, e: {d: 0, c: 0, b: 0, a: 0}}").meta;
+    assert_eq!(meta.input.unwrap(), r#"{"e":{"a":0,"b":0,"c":0,"d":0},"f":0,"g":0,"h":0}"#);
+}
+
+#[test]
+fn a_tool_that_is_left_open_keeps_no_line_end() {
+    assert_eq!(
+        with_yaml("allowed-tools: |\n  Read, Bash(a, b\nx: y").meta.allowed_tools,
+        ["Read", "Bash(a, b"]
+    );
 }

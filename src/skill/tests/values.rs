@@ -117,6 +117,8 @@ fn untrusted_yaml_is_refused_with_its_cause() {
         (format!("a: &x {}\nb: [{}]", "x".repeat(9_000), "*x,".repeat(9_000)), "aliases"),
         ("[".repeat(500_000), "brackets at line 1"),
         ("- ".repeat(100_000), "recursion"),
+        ("- ".repeat(300_000), "250000 values at line 1"),
+        (format!("a: &x [{}]\nb: [*x, *x, *x]", "0,".repeat(90_000)), "aliases"),
         (" ".repeat(2 << 20), "larger"),
     ] {
         let error = read(&text).unwrap_err();

@@ -118,10 +118,11 @@ impl Preview<'_> {
         let sheet =
             Sheet::changes(&self.registry.replaced_by(it)?, &it.read()?.files).with_findings(&it.findings);
         let drawn = if self.shown.is_empty() { sheet.whole(&mut self.room) } else { None };
-        let is_binary = |file: &&FileDiff| file.new.as_ref().is_some_and(|side| side.encoding.is_none());
-        let (binaries, is_cut) =
-            (sheet.files().iter().filter(is_binary).count(), drawn.is_none() && self.shown != "all");
-        if is_cut || binaries > 0 {
+        let has_no_lines =
+            |file: &&FileDiff| file.new.as_ref().is_some_and(|side| side.encoding.is_none() || side.too_long);
+        let (unread, is_cut) =
+            (sheet.files().iter().filter(has_no_lines).count(), drawn.is_none() && self.shown != "all");
+        if is_cut || unread > 0 {
             self.unshown.push(it.id.clone());
         }
         Ok(html! { section {
@@ -131,7 +132,7 @@ impl Preview<'_> {
                 @if self.shown.is_empty() { "Its text is too long to show here. " a href=(review::address(&it.id)) { "Read it" } }
                 @else { "It is too long for one page, which showed only a part of it." }
             } }
-            @if binaries > 0 { p.notice.warn { "Not text, and so not shown: " (count(binaries, "file")) "." } }
+            @if unread > 0 { p.notice.warn { "Not text, or too long, and so not shown: " (count(unread, "file")) "." } }
             (dossier::findings(&it.findings, None))
             @if let Some(beta) = &it.beta { (dossier::required_tests(beta)) }
             @let files = count(sheet.files().len(), "file");
