@@ -18,6 +18,7 @@ mod http;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 pub mod outcomes;
+pub mod prompts;
 pub mod registry;
 pub mod runner;
 pub mod sandbox;
@@ -35,6 +36,7 @@ pub mod ui;
 pub mod upkeep;
 #[cfg(feature = "watch")]
 pub mod watch;
+pub mod words;
 
 pub use error::{At, Code, Error, Result};
 pub use home::{Home, ModelSettings, Settings, Subscription, Target};

@@ -234,7 +234,7 @@ fn run(keygen: &mut Command, passphrase: Option<&Passphrase>) -> Result<()> {
     let stderr = if std::io::stderr().is_terminal() { Stdio::inherit() } else { Stdio::piped() };
     keygen.stdin(Stdio::inherit()).stderr(stderr);
     passphrase.map(|it| it.offer_to(keygen)).transpose().at("a pipe to ssh-keygen")?;
-    let output = keygen.output().map_err(|error| {
+    let output = crate::prompts::allowing(None, || keygen.output()).map_err(|error| {
         Error::new(Code::Signing, format!("cannot run ssh-keygen: {error}"))
             .hint("install OpenSSH 8.2 or later")
     })?;

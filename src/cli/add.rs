@@ -8,8 +8,8 @@ use soul::{
 };
 
 use super::{
-    Context, check,
-    terminal::{self, Page, count, line},
+    Context, render,
+    terminal::{self, count, line},
     verdict,
 };
 
@@ -50,18 +50,16 @@ impl Add {
             page.say(format_args!(
                 "{} added{}",
                 count(done.added.len(), "candidate"),
-                check::tally(&done.added)
+                render::tally(&done.added)
             ));
         })?;
         let (twins, unread): (Vec<_>, Vec<_>) =
             done.skipped.iter().partition(|it| it.reason.code == Code::Exists);
-        if !cx.globals.json {
-            let mut page = Page::default();
+        cx.note(|page| {
             page.sample(unread.iter().chain(&twins), |page, it| {
                 page.say(line(format_args!("skipped {}: {}", it.path, it.reason)));
             });
-            page.note();
-        }
+        });
         if !done.added.is_empty() {
             cx.advise("`soul review` walks the queue, and `soul approve --all` takes all that is ready");
         }

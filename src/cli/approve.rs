@@ -11,10 +11,9 @@ use soul::{
 
 use super::{
     Context,
-    invocation::quote,
+    invocation::allowing,
+    queue::{self, READING, pinned},
     render,
-    search::mark_duplicates,
-    show,
     terminal::{self, Page, STRONG, count, line, paint},
     verdict,
 };
@@ -44,16 +43,14 @@ impl Approve {
     pub fn run(self, cx: &Context) -> Result<ExitCode> {
         let registry = cx.registry()?;
         let approval = match self.all {
-            true => terminal::working("Reading the queue", || {
-                registry.plan_approval_of_all(&self.allow, cx.globals.yes)
-            })?,
+            true => {
+                terminal::working(READING, || registry.plan_approval_of_all(&self.allow, cx.globals.yes))?
+            }
             false => plan(cx, &registry, &self.ids, &self.allow)?,
         };
         let localise = |it: &Left| Left { id: it.id.clone(), reason: cx.localise(it.reason.clone()) };
         let left: Vec<_> = approval.left().iter().map(localise).collect();
-        if !cx.globals.json {
-            Page::of(|page| list_left(page, &left)).note();
-        }
+        cx.note(|page| render::left(page, &left));
         let events = match approval.candidates().len() {
             0 => Vec::new(),
             many if self.all && many > FEW => approve(cx, &registry, &approval, "approve --all".into())?,
@@ -82,7 +79,7 @@ impl Sign {
         let approval = plan(cx, &registry, &self.ids, &self.allow)?;
         let signer = cx.signer()?;
         confirm(cx, &registry, &approval, spelled_out("sign", &approval))?;
-        let trailers = registry.sign(&approval, &signer)?.to_string();
+        let trailers = terminal::working("Signing", || registry.sign(&approval, &signer))?.to_string();
         cx.output(&json!({ "trailers": trailers }), |page| page.say(trailers.trim_end()))
     }
 }
@@ -103,16 +100,13 @@ impl Promote {
             return render::report(cx, &terminal::working("Promoting", || registry.promote())?);
         };
         let beta = terminal::working("Testing", || registry.plan_promotion(&id))?;
-        let files = show::changes(&registry, &beta)?;
+        let files = queue::changes(&registry, &beta)?;
         let preview = Page::of(|page| {
             page.say(format_args!("To promote, as skills/{}:", beta.name));
-            show::draw_changes(cx, page, &beta, &files);
+            render::changes(cx, page, &beta, &files);
         });
-        let json = if cx.globals.json { " --json" } else { "" };
-        cx.confirm_or(&preview, "Promote?", || {
-            cx.command(&format!("promote {}{json} --yes", pinned(&beta)))
-        })?;
-        render::report(cx, &registry.promote_beta(&beta)?)?;
+        cx.confirm_or(&preview, "Promote?", || cx.command_with_yes(&format!("promote {}", pinned(&beta))))?;
+        render::report(cx, &terminal::working("Promoting", || registry.promote_beta(&beta))?)?;
         cx.advise(&format!("now that it is promoted, `soul close {}` clears away its proposal", beta.name));
         Ok(())
     }
@@ -120,11 +114,10 @@ impl Promote {
 
 /// Chooses candidates by id. Near-duplicates are looked for only if someone will read of them in time.
 fn plan(cx: &Context, registry: &Registry, ids: &[String], allow: &[String]) -> Result<Approval> {
-    let mut approval =
-        terminal::working("Reading the queue", || registry.plan_approval(ids, allow, cx.globals.yes))?;
+    let mut approval = terminal::working(READING, || registry.plan_approval(ids, allow, cx.globals.yes))?;
     if !cx.globals.yes && ids.len() <= FEW {
         let mut few: Vec<_> = approval.candidates().cloned().collect();
-        mark_duplicates(cx, &mut few);
+        queue::mark_duplicates(cx, &mut few);
         few.into_iter().try_for_each(|candidate| approval.add(candidate, allow))?;
     }
     Ok(approval)
@@ -139,14 +132,7 @@ pub fn approve(
 ) -> Result<Vec<Event>> {
     let signer = cx.signer()?;
     confirm(cx, registry, approval, command)?;
-    registry.approve(approval, &signer)
-}
-
-/// `ID@DIGEST` as a shell word. The digest is whole, since an author can make two drafts share a short one.
-pub fn pinned(candidate: &Candidate) -> String {
-    let word = candidate.word();
-    let typeable = if line(&word) == word { word.as_str() } else { &candidate.name };
-    format!("{typeable}@{}", candidate.digest)
+    terminal::working("Approving", || registry.approve(approval, &signer))
 }
 
 /// The command `verb` for exactly these revisions.
@@ -158,12 +144,13 @@ fn confirm(cx: &Context, registry: &Registry, approval: &Approval, command: Stri
     let preview = preview(cx, registry, approval)?;
     if !cx.globals.yes {
         // Marked before the answer, which may never come. An approval clears the marks.
-        registry.mark_shown(approval.candidates())?;
+        terminal::working(READING, || registry.mark_shown(approval.candidates()))?;
     }
     cx.confirm_or(&preview, "Sign?", || {
-        let holds: BTreeSet<_> = approval.candidates().flat_map(Candidate::holds).collect();
-        let allow: String = holds.iter().map(|code| format!(" --allow {}", quote(code))).collect();
-        cx.command(&format!("{command}{allow}{} --yes", if cx.globals.json { " --json" } else { "" }))
+        cx.command_with_yes(&format!(
+            "{command}{}",
+            allowing(approval.candidates().flat_map(Candidate::holds))
+        ))
     })
 }
 
@@ -172,7 +159,7 @@ fn preview(cx: &Context, registry: &Registry, approval: &Approval) -> Result<Pag
     // Where the list is cut short, what has findings must be in the part that shows.
     batch.sort_by_key(|it| std::cmp::Reverse(it.findings.first().map(|finding| finding.level)));
     let is_few = batch.len() <= FEW;
-    let files = |it: &&Candidate| if is_few { show::changes(registry, it) } else { Ok(Vec::new()) };
+    let files = |it: &&Candidate| if is_few { queue::changes(registry, it) } else { Ok(Vec::new()) };
     let changes = batch.iter().map(files).collect::<Result<Vec<_>>>()?;
 
     let mut page = Page::default();
@@ -184,20 +171,11 @@ fn preview(cx: &Context, registry: &Registry, approval: &Approval) -> Result<Pag
         it.beta.iter().for_each(|beta| render::beta(page, beta));
         let (listed, counted): (Vec<_>, Vec<_>) =
             it.findings.iter().partition(|finding| is_few || finding.level > Level::Warning);
-        page.sample(listed, |page, it| {
-            page.say(format_args!("    {}", render::finding(cx, it, it.file.as_deref())))
-        });
+        page.sample(listed, |page, it| page.say(format_args!("    {}", render::finding(cx, it))));
         if !counted.is_empty() {
             let codes: BTreeSet<_> = counted.iter().map(|finding| &finding.code).collect();
             page.say(format_args!("    {}: {}", count(counted.len(), "warning"), render::commas(codes)));
         }
     });
     Ok(page)
-}
-
-pub fn list_left(page: &mut Page, left: &[Left]) {
-    page.sample(left, |page, it| {
-        page.say(line(format_args!("left {}: {}", it.id, it.reason)));
-        page.hint(it.reason.hint.as_deref());
-    });
 }

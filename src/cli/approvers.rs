@@ -12,7 +12,7 @@ use soul::{
 
 use super::{
     Context, render,
-    terminal::{BAD, GOOD, Page, count, paint},
+    terminal::{self, BAD, GOOD, Page, count, paint},
 };
 
 /// List or change who may approve, and how many must
@@ -93,7 +93,7 @@ impl Approvers {
             Action::Threshold { people, admin: false, strikes } => (Amendment::Threshold(people), strikes),
         };
         let strike = if strike_all { Strike::All } else { Strike::Only(strike.into_iter().collect()) };
-        sign(cx, &registry, &registry.plan_policy(&amendment, &strike)?)
+        sign(cx, &registry, &plan(&registry, &amendment, &strike)?)
     }
 }
 
@@ -127,9 +127,9 @@ enum Gated {
 impl Policy {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
-        let plan = match self.action.unwrap_or(PolicyAction::Show) {
+        let next = match self.action.unwrap_or(PolicyAction::Show) {
             PolicyAction::Show => return show(cx, &registry),
-            PolicyAction::Sign => registry.pending_policy()?.ok_or_else(|| {
+            PolicyAction::Sign => pending(&registry)?.ok_or_else(|| {
                 Error::new(Code::NotFound, "no policy waits for a signature")
                     .hint("`soul approvers --help` lists the changes")
             })?,
@@ -139,15 +139,24 @@ impl Policy {
                     Gated::Scripts => Some(Required::Scripts),
                     Gated::All => Some(Required::All),
                 };
-                registry.plan_policy(&Amendment::Proposals(required), &Strike::Only([].into()))?
+                plan(&registry, &Amendment::Proposals(required), &Strike::Only([].into()))?
             }
         };
-        sign(cx, &registry, &plan)
+        sign(cx, &registry, &next)
     }
 }
 
+fn plan(registry: &Registry, amendment: &Amendment, strike: &Strike) -> Result<PolicyPlan> {
+    terminal::working("Verifying", || registry.plan_policy(amendment, strike))
+}
+
+fn pending(registry: &Registry) -> Result<Option<PolicyPlan>> {
+    terminal::working("Verifying", || registry.pending_policy())
+}
+
 fn show(cx: &Context, registry: &Registry) -> Result<()> {
-    let ((number, policy), pending) = (registry.policy()?, registry.pending_policy()?);
+    let (number, policy) = terminal::working("Verifying", || registry.policy())?;
+    let pending = pending(registry)?;
     cx.output(&json!({ "number": number, "policy": policy, "pending": pending }), |page| {
         page.say(format_args!("Policy {number}"));
         rules(&policy).iter().for_each(|rule| page.say(format_args!("  {rule}")));
@@ -171,7 +180,7 @@ fn sign(cx: &Context, registry: &Registry, plan: &PolicyPlan) -> Result<()> {
         draw_plan(page, plan);
     });
     cx.confirm(&preview, "Sign?")?;
-    render::report(cx, &registry.amend_policy(plan, &signer)?)
+    render::report(cx, &terminal::working("Changing the policy", || registry.amend_policy(plan, &signer))?)
 }
 
 /// A policy as lines, so that a change to it is the lines that differ.

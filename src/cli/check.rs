@@ -40,9 +40,9 @@ impl Check {
                 for (skill, finding) in findings(&skills) {
                     let file = file_of(skill, finding);
                     let file = file.strip_prefix(&here).unwrap_or(&file).to_string_lossy();
-                    page.say(render::finding(cx, finding, Some(&file)));
+                    page.say(render::finding_in(cx, finding, Some(&file)));
                 }
-                page.say(format_args!("{} checked{}", count(skills.len(), "skill"), tally(&skills)));
+                page.say(format_args!("{} checked{}", count(skills.len(), "skill"), render::tally(&skills)));
             })?;
         }
         Ok(verdict(!skills.iter().any(|it| matches!(it.state, State::Blocked | State::Held))))
@@ -76,13 +76,4 @@ pub fn findings(skills: &[Candidate]) -> impl Iterator<Item = (&Candidate, &Find
 pub fn file_of(skill: &Candidate, finding: &Finding) -> PathBuf {
     let file = skill.path.join(finding.file.as_deref().unwrap_or(MAIN_FILE));
     if file.symlink_metadata().is_ok() { file } else { skill.path.clone() }
-}
-
-/// `: 3 ready, 1 held`, or nothing if there are no skills.
-pub fn tally(skills: &[Candidate]) -> String {
-    let counts = [State::Ready, State::Awaiting, State::Held, State::Blocked]
-        .map(|state| (skills.iter().filter(|it| it.state == state).count(), state));
-    let counts =
-        counts.iter().filter(|(count, _)| *count > 0).map(|(count, state)| format!("{count} {state}"));
-    if skills.is_empty() { String::new() } else { format!(": {}", render::commas(counts)) }
 }

@@ -5,8 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::json;
-use soul::{At, Code, Error, ModelSettings, Result, Signer};
+use serde_json::{Value, json};
+use soul::{At, Code, Error, Home, ModelSettings, Result, Settings, Signer};
 
 use super::Context;
 
@@ -77,53 +77,52 @@ enum Setting {
 
 impl Config {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let home = &cx.home;
         if self.endpoint.url.is_some() && !matches!(self.setting, Some(Setting::Model)) {
             return Err(
                 Error::new(Code::Usage, "--url is for a model").hint("`soul config model NAME --url URL`")
             );
         }
         if let Some((setting, value)) = self.setting.zip(self.value) {
-            let path = if value.starts_with("~") {
-                value.clone()
-            } else {
-                std::path::absolute(&value).at(&value)?
-            };
-            home.update_settings(|settings| {
-                match setting {
-                    Setting::Key => settings.key = Some(Signer::open(&home.expand(&path)).map(|_| path)?),
-                    Setting::Registry => settings.registry = Some(path),
-                    Setting::Model => {
-                        settings.model = self.endpoint.serving(value.to_string_lossy().into())?
-                    }
-                    Setting::ShareOutcomes => settings.share_outcomes = switch("share_outcomes", &value)?,
-                    Setting::Distill => settings.distill = switch("distill", &value)?,
-                }
-                Ok(())
-            })?;
+            change(&cx.home, setting, &value, self.endpoint)?;
         }
-        let text = |path: &Path| Some(path.display().to_string());
-        let fields = [
-            ("key", home.settings()?.key.and_then(|key| text(&home.expand(&key)))),
-            ("registry", text(&home.user_registry()?)),
-            ("settings", text(&home.settings_path())),
-            ("state", text(&home.state)),
-            ("cache", text(&home.cache)),
-        ];
-        let mut data: serde_json::Value = fields.iter().map(|(name, value)| (*name, json!(value))).collect();
-        let shares = home.settings()?.share_outcomes;
-        data["share_outcomes"] = shares.into();
-        let model = home.settings()?.model;
-        data["model"] = json!(model);
-        let distills = home.settings()?.distill;
-        data["distill"] = distills.into();
-        cx.output(&data, |page| {
-            fields.iter().for_each(|(name, value)| page.field(name, value.as_deref().unwrap_or("none")));
-            page.field("model", model.map_or("none".into(), |it| format!("{} at {}", it.name, it.url)));
-            page.field("outcomes", if shares { "shared with the team" } else { "kept on this machine" });
-            page.field("distill", if distills { "hourly, by the watcher" } else { "only when asked" });
-        })
+        show(cx)
     }
+}
+
+fn change(home: &Home, setting: Setting, value: &Path, endpoint: Endpoint) -> Result<()> {
+    let path = if value.starts_with("~") { value.into() } else { std::path::absolute(value).at(value)? };
+    home.update_settings(|settings| {
+        match setting {
+            Setting::Key => settings.key = Some(Signer::open(&home.expand(&path)).map(|_| path)?),
+            Setting::Registry => settings.registry = Some(path),
+            Setting::Model => settings.model = endpoint.serving(value.to_string_lossy().into())?,
+            Setting::ShareOutcomes => settings.share_outcomes = switch("share_outcomes", value)?,
+            Setting::Distill => settings.distill = switch("distill", value)?,
+        }
+        Ok(())
+    })
+}
+
+fn show(cx: &Context) -> Result<()> {
+    let home = &cx.home;
+    let Settings { key, share_outcomes, model, distill, .. } = home.settings()?;
+    let text = |path: &Path| Some(path.display().to_string());
+    let paths = [
+        ("key", key.and_then(|key| text(&home.expand(&key)))),
+        ("registry", text(&home.user_registry()?)),
+        ("settings", text(&home.settings_path())),
+        ("state", text(&home.state)),
+        ("cache", text(&home.cache)),
+    ];
+    let others =
+        [("share_outcomes", json!(share_outcomes)), ("model", json!(model)), ("distill", json!(distill))];
+    let data: Value = paths.iter().map(|(name, path)| (*name, json!(path))).chain(others).collect();
+    cx.output(&data, |page| {
+        paths.iter().for_each(|(name, path)| page.field(name, path.as_deref().unwrap_or("none")));
+        page.field("model", model.map_or("none".into(), |it| format!("{} at {}", it.name, it.url)));
+        page.field("outcomes", if share_outcomes { "shared with the team" } else { "kept on this machine" });
+        page.field("distill", if distill { "hourly, by the watcher" } else { "only when asked" });
+    })
 }
 
 fn switch(name: &str, value: &Path) -> Result<bool> {

@@ -3,12 +3,11 @@
 use soul::{
     Result,
     capability::{self, Moment},
-    skill::visible,
 };
 
 use super::{
     Context,
-    terminal::{FAINT, PLAIN, Page, STRONG, count, line, paint},
+    terminal::{FAINT, PLAIN, Page, STRONG, count, line},
 };
 
 /// Write a file that an agent composed, or list those that wait
@@ -38,8 +37,8 @@ impl Confirm {
 fn ask(cx: &Context, token: &str) -> Result<()> {
     let (preview, text) = capability::preview(&cx.home, token, Moment::now())?;
     let page = Page::of(|page| {
-        // The margin keeps the text from posing as Soul's own lines. Those come last, next to the question.
-        visible(&text).lines().for_each(|text| page.say(format_args!("{} {text}", paint(FAINT, "|"))));
+        // Soul's own lines come last, next to the question.
+        page.quote(&text);
         page.field("path", &preview.path);
         page.field("size", count(preview.bytes, "byte"));
         page.field("digest", preview.digest);

@@ -17,6 +17,7 @@ use super::{
     render::commas,
     sync,
     terminal::{self, Page, line},
+    toolsets::Toolsets,
 };
 
 const FOLDER_OPTIONS: [&str; 4] = ["dir", "skills", "built_ins", "ignore"];
@@ -73,9 +74,8 @@ pub struct Connect {
     /// Leave these entries of the folder alone
     #[arg(long, value_name = "ENTRY", requires = "which")]
     ignore: Vec<String>,
-    /// The toolsets that this agent has
-    #[arg(long = "toolset", value_name = "NAME", value_delimiter = ',')]
-    toolsets: Vec<String>,
+    #[command(flatten)]
+    toolsets: Toolsets,
     /// Add Soul's MCP server to the agent's settings, instead of keeping a folder
     #[arg(long, group = "entry", conflicts_with_all = FOLDER_OPTIONS)]
     mcp: bool,
@@ -94,7 +94,7 @@ impl Connect {
             _ if self.mcp => self.add_server(cx, &registry),
             _ if self.hooks => self.add_hook(cx, &registry),
             Some(path) => self.keep(cx, &registry, path),
-            None if self.toolsets.is_empty() => list(cx, &export::targets(&registry)?).map(|()| true),
+            None if self.toolsets.names.is_empty() => list(cx, &export::targets(&registry)?).map(|()| true),
             None => Err(Error::new(Code::Usage, "--toolset needs an agent, --dir or --mcp")),
         }
         .map(super::verdict)
@@ -105,7 +105,7 @@ impl Connect {
         target.built_ins |= self.built_ins;
         replace_if_given(&mut target.skills, self.skills);
         replace_if_given(&mut target.ignore, self.ignore);
-        replace_if_given(&mut target.toolsets, self.toolsets);
+        replace_if_given(&mut target.toolsets, self.toolsets.names);
 
         let synced = terminal::working("Filling the folder", || export::connect(registry, target))?;
         cx.output(&synced, |page| {
@@ -122,7 +122,7 @@ impl Connect {
     }
 
     fn add_server(&self, cx: &Context, registry: &Registry) -> Result<bool> {
-        let entry = ServerEntry::serving(registry, self.which.agent, self.which.scope, &self.toolsets)?;
+        let entry = ServerEntry::serving(registry, self.which.agent, self.which.scope, &self.toolsets.names)?;
         self.add_entry(cx, "the MCP server", entry.path.as_deref(), &entry.text()?, || entry.install())
     }
 

@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    fmt::Display,
     path::{Path, PathBuf},
 };
 
@@ -134,11 +135,21 @@ impl Context {
         if self.globals.json { terminal::print_json(data) } else { Page::of(draw).page() }
     }
 
-    /// Tells a person what to do next. Programs that asked for JSON are spared it.
-    pub fn advise(&self, hint: &str) {
+    /// [`Context::output`], for a skill's own text.
+    pub fn output_text(&self, data: &(impl Serialize + Display)) -> Result<()> {
+        if self.globals.json { terminal::print_json(data) } else { terminal::print_text(&data.to_string()) }
+    }
+
+    /// Tells a person more, on stderr. Programs that asked for JSON are spared it.
+    pub fn note(&self, draw: impl FnOnce(&mut Page)) {
         if !self.globals.json {
-            Page::of(|page| page.hint(Some(&self.runnable(hint)))).note();
+            Page::of(draw).note();
         }
+    }
+
+    /// Notes what to do next.
+    pub fn advise(&self, hint: &str) {
+        self.note(|page| page.hint(Some(&self.runnable(hint))));
     }
 
     /// Shows a preview, and goes on only with consent: `--yes`, or an answer at the terminal.

@@ -33,21 +33,21 @@ pub fn start(cx: &Context, registry: &Registry, pace: &Pace) -> Result<()> {
     let log = log_path(registry);
     let open = |()| File::options().append(true).create(true).open(&log);
     let stderr = fs::create_dir_all(registry.state_dir()).and_then(open).at(&log)?;
-    let program = env::current_exe().at("this program")?;
-    let mut command = Command::new(&program);
+    let program = &cx.home.worker;
+    let mut command = Command::new(program);
     command.arg("-C").arg(registry.root()).args(["watch", "--detached", "--json"]).args(pace.options());
     // It keeps no folder in use, so SOUL_HOME must not be relative.
     command
         .envs(env::var_os("SOUL_HOME").filter(|it| !it.is_empty()).map(|_| ("SOUL_HOME", &cx.home.config)));
     command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(stderr);
     withhold_descriptors();
-    let mut child = command.spawn().at(&program)?;
+    let mut child = command.spawn().at(program)?;
 
     let mut output = BufReader::new(child.stdout.take().expect("it is piped")).lines();
-    let first = terminal::working("Starting the watcher", || output.next()).transpose().at(&program)?;
+    let first = terminal::working("Starting the watcher", || output.next()).transpose().at(program)?;
     let mut ready: Value = first.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
     let Ok(watcher) = serde_json::from_value::<Running>(ready.clone()) else {
-        let status = child.wait().at(&program)?;
+        let status = child.wait().at(program)?;
         return Err(serde_json::from_value(ready["error"].take()).unwrap_or_else(|_| {
             Error::new(Code::Io, format!("the watcher ended before it was ready ({status})"))
                 .hint(format!("see {}", log.display()))
@@ -74,7 +74,7 @@ pub fn serve(cx: &Context, registry: Registry, mode: Mode, pull: Option<Duration
         // With nobody left to tell, a failure to write is no reason to stop recording.
         rotate(&log).ok();
         let time = jiff::Timestamp::now();
-        Page::of(|page| page.say(format_args!("{time:.0} {}", sentence(cx, &notice)))).note();
+        Page::saying(format_args!("{time:.0} {}", sentence(cx, &notice))).note();
         if matches!(notice, Notice::Ready { .. }) {
             terminal::print_json(&notice).ok();
         }

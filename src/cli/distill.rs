@@ -103,7 +103,10 @@ impl Distill {
                 candidate.map_err(&mut fall_back).ok()
             });
             model = model.filter(|_| worded.is_some());
-            drafted.push(worded.map_or_else(|| distill::draft(registry, procedure, None), Ok)?);
+            drafted.push(worded.map_or_else(
+                || terminal::working("Drafting", || distill::draft(registry, procedure, None)),
+                Ok,
+            )?);
         }
         Ok(drafted)
     }

@@ -1,19 +1,18 @@
 //! `soul draft` and `soul refine`: how an agent with a shell hands in its work.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    io::{self, IsTerminal, Read},
-    path::PathBuf,
-};
+use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use soul::{
-    At, Code, Error, Result,
+    At, Code, Error, Registry, Result,
     registry::{Candidate, Submission},
     skill::{decode, limits},
 };
 
-use super::{Context, render};
+use super::{
+    Context,
+    input::{piped, read_up_to, too_large},
+    render, terminal,
+};
 
 /// Queue a new skill from an agent, with SKILL.md on stdin
 #[derive(clap::Args)]
@@ -44,18 +43,25 @@ struct Input {
 
 impl Draft {
     pub fn run(self, cx: &Context) -> Result<()> {
-        report(cx, &cx.registry()?.draft(&self.input.read(self.name)?)?)
+        hand_in(cx, self.name, self.input, Registry::draft)
     }
 }
 
 impl Refine {
     pub fn run(self, cx: &Context) -> Result<()> {
-        report(cx, &cx.registry()?.refine(&self.input.read(self.name)?)?)
+        hand_in(cx, self.name, self.input, Registry::refine)
     }
 }
 
-fn report(cx: &Context, candidate: &Candidate) -> Result<()> {
-    cx.output(candidate, |page| render::candidate(cx, page, candidate))?;
+fn hand_in(
+    cx: &Context,
+    name: String,
+    input: Input,
+    queue: fn(&Registry, &Submission) -> Result<Candidate>,
+) -> Result<()> {
+    let (registry, submission) = (cx.registry()?, input.read(name)?);
+    let candidate = terminal::working("Checking", || queue(&registry, &submission))?;
+    cx.output(&candidate, |page| render::candidate(cx, page, &candidate))?;
     cx.advise(&match &candidate.test {
         Some(test) if !test.passed => {
             format!(
@@ -75,12 +81,10 @@ fn pair(text: &str) -> Result<(String, PathBuf), &'static str> {
 
 impl Input {
     fn read(self, name: String) -> Result<Submission> {
-        if io::stdin().is_terminal() {
-            return Err(Error::new(Code::Usage, "the text of SKILL.md must come on stdin")
-                .hint("add `< SKILL.md`, or start from a template with `soul new NAME`"));
-        }
-        let bytes = read_up_to(limits::MAIN_BYTES, io::stdin()).at("standard input")?;
-        let bytes = bytes.ok_or_else(|| too_large("SKILL.md", limits::MAIN_BYTES))?;
+        let bytes = piped("SKILL.md", limits::MAIN_BYTES)?.ok_or_else(|| {
+            Error::new(Code::Usage, "the text of SKILL.md must come on stdin")
+                .hint("add `< SKILL.md`, or start from a template with `soul new NAME`")
+        })?;
         let content = decode(&bytes).ok_or_else(|| {
             Error::new(Code::Blocked, "standard input is not Unicode text").hint("save it as UTF-8")
         })?;
@@ -95,15 +99,4 @@ impl Input {
         }
         Ok(Submission { name, content: content.into(), files })
     }
-}
-
-/// None if there is more, which may never end.
-pub fn read_up_to(limit: u64, source: impl Read) -> io::Result<Option<Vec<u8>>> {
-    let mut bytes = Vec::new();
-    let size = source.take(limit + 1).read_to_end(&mut bytes)?;
-    Ok((size as u64 <= limit).then_some(bytes))
-}
-
-pub fn too_large(what: &str, limit: u64) -> Error {
-    Error::new(Code::Limit, format!("{what} may hold {} MiB, and this is more", limit >> 20))
 }

@@ -1,7 +1,7 @@
 //! `soul grant`: which capabilities agents may use, and how far.
 
 use serde::Serialize;
-use serde_json::json;
+
 use soul::{
     Result,
     capability::{self, Native},
@@ -10,7 +10,7 @@ use soul::{
 
 use super::{
     Context,
-    terminal::{FAINT, GOOD, PLAIN, STRONG, WARN, paint},
+    terminal::{FAINT, GOOD, PLAIN, STRONG, WARN},
 };
 
 /// Let agents use a built-in capability, or list the grants
@@ -62,17 +62,4 @@ impl Grant {
             }));
         })
     }
-}
-
-/// A capability's contract, which can be read before it is granted.
-pub fn show(cx: &Context, native: &Native) -> Result<()> {
-    let entry = cx.shelf()?.entry(native.contract.id)?;
-    let mut data = json!(entry);
-    (data["contract"], data["input"]) = (json!(native.contract), native.schema().into());
-    cx.output_paged(&data, |page| {
-        page.say(format_args!("{}  {}", paint(STRONG, &entry.name), entry.state));
-        page.field("reason", entry.reason.as_deref().unwrap_or_default());
-        page.field("tier", entry.tier);
-        native.document().lines().skip(1).for_each(|line| page.say(line));
-    })
 }

@@ -10,7 +10,7 @@ use soul::{
 };
 
 use super::{
-    Context, approve,
+    Context, queue,
     terminal::{self, Page, count, line},
 };
 
@@ -50,9 +50,7 @@ impl Init {
         if let Some(job) = ci.first() {
             cx.advise(&format!("follow the comments at the top of {}, and commit it", job.path.display()));
         }
-        if !cx.globals.json {
-            Page::of(|page| list_steps(page, &steps)).note();
-        }
+        cx.note(|page| list_steps(page, &steps));
         Ok(())
     }
 }
@@ -90,7 +88,7 @@ pub fn next_steps(cx: &Context, registry: &Registry) -> Result<Vec<String>> {
     if cx.signer_if_any()?.is_none() {
         steps.push(if at_terminal { "key new" } else { "key new --no-passphrase" }.to_owned());
     }
-    let queue = registry.candidates()?;
+    let queue = queue::all(registry)?;
     let ready: Vec<_> = queue.iter().filter(|it| it.state == State::Ready).collect();
     steps.extend(match ready.as_slice() {
         [] if queue.is_empty() => vec!["new my-skill".into()],
@@ -98,7 +96,7 @@ pub fn next_steps(cx: &Context, registry: &Registry) -> Result<Vec<String>> {
         _ if at_terminal => vec!["review".into(), "active".into()],
         [only] => vec![
             format!("show {}", only.word()),
-            format!("approve {} --yes", approve::pinned(only)),
+            format!("approve {} --yes", queue::pinned(only)),
             "active".into(),
         ],
         _ => vec!["list".into(), "approve --all --yes".into(), "active".into()],

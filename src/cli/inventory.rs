@@ -1,10 +1,10 @@
 //! `soul inventory`: the three lanes that a proposed skill passes through.
 
 use serde_json::json;
-use soul::{Result, registry::Availability};
+use soul::{Result, registry::Entry};
 
 use super::{
-    Context, list,
+    Context, list, queue,
     terminal::{self, FAINT, HEADING, PLAIN, STRONG, paint},
 };
 
@@ -15,13 +15,11 @@ pub struct Inventory {}
 impl Inventory {
     pub fn run(self, cx: &Context) -> Result<()> {
         let (registry, shelf) = (cx.registry()?, cx.shelf()?);
-        let proposals = registry.proposals()?;
+        let proposals = terminal::working(queue::READING, || registry.proposals())?;
         let (betas, others): (Vec<_>, Vec<_>) =
-            terminal::working("Reading the queue", || registry.candidates())?
-                .into_iter()
-                .partition(|it| it.beta.is_some());
+            queue::all(&registry)?.into_iter().partition(|it| it.beta.is_some());
         let mut live = terminal::working("Verifying", || shelf.entries())?;
-        live.retain(|entry| entry.state == Availability::Live);
+        live.retain(Entry::is_live);
         cx.output(&json!({ "proposals": proposals, "betas": betas, "live": live }), |page| {
             let heading = |lane, size| paint(HEADING, format_args!("{lane} ({size})"));
             page.say(heading("Proposals", proposals.len()));

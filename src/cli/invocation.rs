@@ -1,6 +1,6 @@
 //! Writing the commands in hints so that they work as typed, from where the user is.
 
-use std::{env, ffi::OsStr, path::Path, sync::LazyLock};
+use std::{collections::BTreeSet, env, ffi::OsStr, path::Path, sync::LazyLock};
 
 use soul::Error;
 
@@ -27,6 +27,13 @@ pub fn quote(word: impl AsRef<OsStr>) -> String {
     shlex::Quoter::new().allow_nul(true).quote(&word).expect("only a NUL cannot be quoted").into()
 }
 
+/// The options that accept these holds, each after a space.
+pub fn allowing(holds: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let options: BTreeSet<_> =
+        holds.into_iter().map(|it| format!(" --allow {}", quote(it.as_ref()))).collect();
+    options.into_iter().collect()
+}
+
 impl Context {
     /// The command that runs `arguments`, which are already quoted, with this registry and key.
     pub fn command(&self, arguments: &str) -> String {
@@ -37,6 +44,11 @@ impl Context {
             flag("--key", self.globals.signing_key.as_deref()),
         ];
         format!("{}{} {arguments}", *PROGRAM, flags.into_iter().flatten().collect::<String>())
+    }
+
+    /// [`Context::command`], to go ahead with what was previewed and to answer in the same form.
+    pub fn command_with_yes(&self, arguments: &str) -> String {
+        self.command(&format!("{arguments}{} --yes", if self.globals.json { " --json" } else { "" }))
     }
 
     /// `text` with each `` `soul … `` turned into a [`Context::command`].

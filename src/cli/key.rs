@@ -9,7 +9,10 @@ use soul::{
     skill::Name,
 };
 
-use super::{Context, render, terminal::Page};
+use super::{
+    Context, render,
+    terminal::{self, Page},
+};
 
 /// Make or show your approval key
 #[derive(clap::Args)]
@@ -40,15 +43,13 @@ impl Key {
     pub fn run(self, cx: &Context) -> Result<()> {
         let Action::New { path, no_passphrase, name } = self.action else {
             let signer = cx.signer()?;
-            if !cx.globals.json {
-                Page::of(|page| describe(page, &signer)).note();
-            }
+            cx.note(|page| describe(page, &signer));
             return cx.output(&data(&signer, &[]), |page| page.say(signer.key()));
         };
         // Whatever else is wrong should show before there is a key.
         let registry = cx.home.settings().and_then(|_| cx.registry_if_any())?;
         let key = NewKey { path, protection: (!no_passphrase).into(), name };
-        let (signer, events) = key.make(&cx.home, registry.as_ref())?;
+        let (signer, events) = terminal::working("Making the key", || key.make(&cx.home, registry.as_ref()))?;
         cx.output(&data(&signer, &events), |page| {
             describe(page, &signer);
             render::events(cx, page, &events);

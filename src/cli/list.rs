@@ -9,8 +9,7 @@ use soul::{
 };
 
 use super::{
-    Context, render,
-    search::mark_duplicates,
+    Context, queue, render,
     terminal::{self, BAD, FAINT, GOOD, PLAIN, STRONG, WARN},
 };
 
@@ -23,10 +22,9 @@ pub struct List {}
 
 impl List {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let registry = cx.registry()?;
-        let mut queue = terminal::working("Reading the queue", || registry.candidates())?;
+        let mut queue = queue::all(&cx.registry()?)?;
         if queue.len() <= COMPARED {
-            mark_duplicates(cx, &mut queue);
+            queue::mark_duplicates(cx, &mut queue);
         }
         if queue.is_empty() {
             cx.advise("the queue is empty; `soul new NAME` or `soul add SOURCE` fills it");

@@ -11,7 +11,7 @@ use soul::{
     mcp::{Endpoint, Server},
 };
 
-use super::Context;
+use super::{Context, toolsets::Toolsets};
 
 /// Serve approved skills to an MCP client, on stdio or HTTP
 #[derive(clap::Args)]
@@ -20,9 +20,8 @@ pub struct Mcp {
     /// Serve HTTP at PORT or IP:PORT; off loopback, SOUL_MCP_TOKEN must be set [default: 127.0.0.1:7685]
     #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "7685", value_parser = address)]
     http: Option<SocketAddr>,
-    /// A toolset that the agent has; skills that require others are not offered
-    #[arg(long = "toolset", value_name = "NAME", value_delimiter = ',')]
-    toolsets: Vec<String>,
+    #[command(flatten)]
+    toolsets: Toolsets,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -34,7 +33,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 impl Mcp {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let server = Server::new(cx.shelf()?, self.toolsets.iter().collect());
+        let server = Server::new(cx.shelf()?, self.toolsets.to_set());
         let Some(address) = self.http else { return server.serve_stdio() };
         let token = env::var_os("SOUL_MCP_TOKEN").map(|token| token.to_string_lossy().into_owned());
         let endpoint = Endpoint::bind(address, token.as_deref())?;

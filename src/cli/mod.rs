@@ -17,10 +17,12 @@ mod detach;
 mod distill;
 mod doctor;
 mod draft;
+mod exit;
 mod grant;
 mod guide;
 mod hook;
 mod init;
+mod input;
 mod inventory;
 mod invocation;
 mod key;
@@ -34,6 +36,7 @@ mod prompt;
 mod proposal;
 mod pull;
 mod pull_request;
+mod queue;
 mod reject;
 mod render;
 mod retire;
@@ -48,8 +51,10 @@ mod stats;
 mod status;
 mod studio;
 mod subscribe;
+mod summary;
 mod sync;
 mod terminal;
+mod toolsets;
 mod trust;
 mod ui;
 mod up;
@@ -60,13 +65,13 @@ mod watch;
 
 use std::process::{ExitCode, Termination};
 
-use clap::{CommandFactory, FromArgMatches, error::ErrorKind};
-use serde_json::json;
-use soul::{Code, Error, Result};
+use clap::{CommandFactory, FromArgMatches};
+use soul::Result;
 
 use self::{
     context::{Context, Globals},
-    terminal::{BAD, HEADING, Page, STRONG, line, paint},
+    exit::{fail, misused, verdict},
+    terminal::{HEADING, STRONG, paint},
 };
 
 /// Declares the commands, in the groups and the order of `soul --help`.
@@ -206,11 +211,6 @@ struct Cli {
     globals: Globals,
 }
 
-/// The exit code when Soul ran and said no, or a check failed.
-const REFUSED: u8 = 1;
-/// The exit code for bad usage, or when Soul could not run.
-const FAILED: u8 = 2;
-
 /// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
     completions::answer_if_asked();
@@ -224,6 +224,7 @@ pub fn main() -> ExitCode {
     if globals.verbose || !is_hook {
         terminal::trace(globals.verbose);
     }
+    soul::prompts::make_room_with(terminal::make_room);
     let outcome =
         Context::new(globals).and_then(|cx| command.run_and_follow(&cx).map_err(|error| cx.localise(error)));
     match outcome {
@@ -233,11 +234,6 @@ pub fn main() -> ExitCode {
         }
         outcome => outcome.unwrap_or_else(|error| fail(&error, json)),
     }
-}
-
-/// The exit code of a check that has already printed its result.
-fn verdict(passed: bool) -> ExitCode {
-    if passed { ExitCode::SUCCESS } else { REFUSED.into() }
 }
 
 /// clap lists commands under one heading, so the list is laid out here.
@@ -257,41 +253,4 @@ fn definition() -> clap::Command {
     definition.help_template(format!(
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}{options}\n{{options}}{{after-help}}"
     ))
-}
-
-/// Words an error, and picks the exit code.
-fn fail(error: &Error, json: bool) -> ExitCode {
-    if !json || terminal::print_json(&json!({ "error": error })).is_err() {
-        let mut page = Page::default();
-        page.say(format_args!("{} {}", paint(BAD, "error:"), line(&error.message)));
-        page.hint(error.hint.as_deref());
-        page.note();
-    }
-    if error.code.is_refusal() { REFUSED } else { FAILED }.into()
-}
-
-fn misused(error: &clap::Error) -> ExitCode {
-    if !error.use_stderr()
-        || !wants_json() && error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
-    {
-        // This is help, and a reader that stops early is no failure.
-        error.print().ok();
-        return if error.use_stderr() { FAILED.into() } else { ExitCode::SUCCESS };
-    }
-    // clap's text is a cause, perhaps tips, and the usage, with empty lines between.
-    let text = error.to_string();
-    let mut parts = text.split("\n\n").map(|part| part.split_whitespace().collect::<Vec<_>>().join(" "));
-    let cause = parts.next().unwrap_or_default();
-    let cause = cause.strip_prefix("error: ").unwrap_or("a command is missing");
-    let advice = parts.find_map(|part| match part.split_once(": ")? {
-        ("tip", tip) => Some(tip.to_owned()),
-        ("Usage", usage) => Some(format!("usage: {usage}")),
-        _ => None,
-    });
-    fail(&Error::new(Code::Usage, cause).hint(advice.unwrap_or("--help says more".into())), wants_json())
-}
-
-/// Whether `--json` is among arguments that could not be parsed.
-fn wants_json() -> bool {
-    std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json")
 }

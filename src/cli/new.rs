@@ -1,12 +1,15 @@
 //! `soul new`: a candidate from the template.
 
 use soul::{
-    Result,
+    Registry, Result,
     registry::Review,
     skill::{MAIN_FILE, SCRIPT_FILE},
 };
 
-use super::{Context, terminal::line};
+use super::{
+    Context,
+    terminal::{self, line},
+};
 
 /// Start a skill from a template, and print the file to edit
 #[derive(clap::Args)]
@@ -27,12 +30,10 @@ pub struct New {
 impl New {
     pub fn run(self, cx: &Context) -> Result<()> {
         let (registry, description) = (cx.registry()?, self.description.as_deref());
-        let (candidate, file, what) = match self.script {
-            true => {
-                (registry.create_script(&self.name, description)?, SCRIPT_FILE, "the files in that folder")
-            }
-            false => (registry.create(&self.name, description)?, MAIN_FILE, "that file"),
-        };
+        let (file, what) =
+            if self.script { (SCRIPT_FILE, "the files in that folder") } else { (MAIN_FILE, "that file") };
+        let create = if self.script { Registry::create_script } else { Registry::create };
+        let candidate = terminal::working("Drafting", || create(&registry, &self.name, description))?;
         cx.output(&candidate, |page| page.say(line(candidate.path.join(file).display())))?;
         let by_request = registry.config().is_ok_and(|config| config.review == Review::PullRequest);
         let next = if by_request { "submit" } else { "approve" };

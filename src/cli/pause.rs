@@ -2,7 +2,7 @@
 
 use soul::Result;
 
-use super::{Context, render};
+use super::{Context, render, terminal};
 
 /// Stop serving skills until they are enabled
 #[derive(clap::Args)]
@@ -21,7 +21,11 @@ pub struct Disable {
 
 impl Disable {
     pub fn run(self, cx: &Context) -> Result<()> {
-        render::report(cx, &cx.shelf()?.disable(&self.names, &self.reason.unwrap_or_default(), self.local)?)
+        let (shelf, reason) = (cx.shelf()?, self.reason.unwrap_or_default());
+        render::report(
+            cx,
+            &terminal::working("Disabling", || shelf.disable(&self.names, &reason, self.local))?,
+        )
     }
 }
 
@@ -38,6 +42,6 @@ pub struct Enable {
 
 impl Enable {
     pub fn run(self, cx: &Context) -> Result<()> {
-        render::report(cx, &cx.shelf()?.enable(&self.names, self.local)?)
+        render::report(cx, &terminal::working("Enabling", || cx.shelf()?.enable(&self.names, self.local))?)
     }
 }

@@ -5,6 +5,7 @@ use soul::{Result, shelf};
 use super::{
     Context,
     terminal::{self, Page, count},
+    toolsets::Toolsets,
 };
 
 /// Print the names and descriptions of the live skills, for an agent's prompt
@@ -16,9 +17,8 @@ pub struct Prompt {
     /// How to list them
     #[arg(long, value_enum, default_value_t = Format::Lines)]
     format: Format,
-    /// A toolset that the agent has; repeat it, or put commas between several
-    #[arg(long = "toolset", value_name = "NAME", value_delimiter = ',')]
-    toolsets: Vec<String>,
+    #[command(flatten)]
+    toolsets: Toolsets,
     /// Fit about this many tokens, keeping higher tiers first
     #[arg(long, value_name = "TOKENS")]
     budget: Option<usize>,
@@ -36,7 +36,9 @@ impl Prompt {
             Format::Lines => shelf::Format::Lines,
             Format::Xml => shelf::Format::Xml,
         };
-        let prompt = cx.shelf()?.prompt(&self.toolsets.iter().collect(), format, self.budget)?;
+        let prompt = terminal::working("Verifying", || {
+            cx.shelf()?.prompt(&self.toolsets.to_set(), format, self.budget)
+        })?;
         if !prompt.left_out.is_empty() {
             let mut page = Page::default();
             page.say(format_args!("the budget leaves out {}:", count(prompt.left_out.len(), "skill")));

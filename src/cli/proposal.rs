@@ -1,10 +1,8 @@
 //! `soul propose`, `soul scope` and `soul close`: a proposal from its start to its end.
 
-use std::io::{self, IsTerminal};
-
 use serde_json::{Value, json};
 use soul::{
-    At, Code, Error, Result,
+    Result,
     registry::{Proposal, Proposed, RequiredTest, Stage},
     search::Search,
     skill::{Name, Provenance},
@@ -12,10 +10,11 @@ use soul::{
 
 use super::{
     Context,
-    draft::read_up_to,
-    invocation::quote,
+    input::piped,
+    invocation::allowing,
+    queue::READING,
     render,
-    terminal::{Page, STRONG, line, paint},
+    terminal::{self, Page, STRONG, line, paint},
 };
 
 /// Record a missing capability: from flags, from YAML or JSON on stdin, or as a template to fill in
@@ -74,33 +73,22 @@ impl Propose {
             Some(fields) => {
                 (serde_yaml::to_string(&fields.document()).expect("flags are text").into(), Provenance::Owner)
             }
-            None => (piped()?, Provenance::Agent),
+            None => (piped("a proposal", Proposal::MAX_BYTES as u64)?.unwrap_or_default(), Provenance::Agent),
         };
-        let proposed = if text.trim_ascii().is_empty() {
-            registry.propose_from_template(&self.name)?
-        } else {
+        let proposed = terminal::working("Proposing", || {
+            if text.trim_ascii().is_empty() {
+                return registry.propose_from_template(&self.name);
+            }
             let proposal = Proposal::parse(&self.name, &text)?;
             if !self.anyway {
                 Search::new(cx.shelf()?).ensure_gap(&proposal, "add --anyway")?;
             }
-            registry.propose(&proposal, provenance)?
-        };
+            registry.propose(&proposal, provenance)
+        })?;
         cx.output(&proposed, |page| draw(cx, page, &proposed))?;
         cx.advise(&proposed.next_step());
         Ok(())
     }
-}
-
-fn piped() -> Result<Vec<u8>> {
-    if io::stdin().is_terminal() {
-        return Ok(Vec::new());
-    }
-    read_up_to(Proposal::MAX_BYTES as u64, io::stdin()).at("standard input")?.ok_or_else(|| {
-        Error::new(
-            Code::Limit,
-            format!("a proposal may have {} KiB, and this is more", Proposal::MAX_BYTES >> 10),
-        )
-    })
 }
 
 /// Sign one revision of a proposal, and open its Beta workspace; this approves no code
@@ -118,11 +106,13 @@ pub struct Scope {
 impl Scope {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
-        let (seen, signer) = (registry.plan_scope(&self.target, &self.allow, cx.globals.yes)?, cx.signer()?);
+        let seen =
+            terminal::working(READING, || registry.plan_scope(&self.target, &self.allow, cx.globals.yes))?;
+        let signer = cx.signer()?;
         // A proposal that was written by hand has met no such check yet.
-        let covered = seen.proposal.as_ref().map(|it| Search::new(cx.shelf()?).covering(it)).transpose();
-        let covered =
-            covered.inspect_err(|error| tracing::warn!("not compared with the live skills: {error}"));
+        let covering = || seen.proposal.as_ref().map(|it| Search::new(cx.shelf()?).covering(it)).transpose();
+        let covered = terminal::working("Comparing with the live skills", covering)
+            .inspect_err(|error| tracing::warn!("not compared with the live skills: {error}"));
         let preview = Page::of(|page| {
             page.say("To sign: the scope of a proposal. This approves no code.");
             for hit in covered.into_iter().flatten().flatten() {
@@ -134,11 +124,9 @@ impl Scope {
             registry.mark_proposal_shown(&seen)?;
         }
         cx.confirm_or(&preview, "Sign?", || {
-            let allow: String = seen.holds().iter().map(|code| format!(" --allow {}", quote(code))).collect();
-            let json = if cx.globals.json { " --json" } else { "" };
-            cx.command(&format!("scope {}@{}{allow}{json} --yes", seen.name, seen.digest))
+            cx.command_with_yes(&format!("scope {}@{}{}", seen.name, seen.digest, allowing(seen.holds())))
         })?;
-        render::report(cx, &registry.scope(&seen, &signer)?)?;
+        render::report(cx, &terminal::working("Opening its workspace", || registry.scope(&seen, &signer))?)?;
         let now = registry.proposal(&seen.name)?;
         if matches!(now.stage, Stage::Scoped | Stage::Awaiting) {
             cx.advise(&now.next_step());
@@ -160,13 +148,14 @@ pub struct Close {
 impl Close {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
-        let seen = registry.proposal(&self.name)?;
+        let seen = terminal::working(READING, || registry.proposal(&self.name))?;
         let preview = Page::of(|page| {
             page.say(format_args!("To close: {}", seen.summary()));
             page.say(format_args!("  {}", seen.closing_effect()));
         });
         cx.confirm(&preview, "Close?")?;
-        render::report(cx, &registry.close(&seen, &self.reason.unwrap_or_default())?)
+        let reason = self.reason.unwrap_or_default();
+        render::report(cx, &terminal::working("Closing", || registry.close(&seen, &reason))?)
     }
 }
 
@@ -188,15 +177,15 @@ pub fn draw(cx: &Context, page: &mut Page, it: &Proposed) {
     page.field("waits for", render::commas(&it.may_sign));
     page.field("path", it.path.display());
     page.field("digest", it.digest);
-    it.findings.iter().for_each(|it| page.say(render::finding(cx, it, it.file.as_deref())));
+    it.findings.iter().for_each(|it| page.say(render::finding(cx, it)));
 }
 
 /// `soul show` of a proposal, with its hand-off.
 pub fn show(cx: &Context, proposed: &Proposed) -> Result<()> {
     cx.output_paged(proposed, |page| {
         draw(cx, page, proposed);
-        for text in proposed.handoff.iter().flat_map(|it| [""].into_iter().chain(it.lines())) {
-            page.say(format_args!("| {}", soul::skill::visible(text)).to_string().trim_end());
+        if let Some(handoff) = &proposed.handoff {
+            page.quote(&format!("\n{handoff}"));
         }
     })
 }

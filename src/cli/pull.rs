@@ -11,7 +11,7 @@ use soul::{
 
 use super::{
     Context, render,
-    terminal::{Page, WARN, count, line, paint},
+    terminal::{self, Page, count, line},
 };
 
 /// Fetch the trusted branch, verify it, and only then advance
@@ -42,21 +42,17 @@ impl Pull {
             let names = render::commas(&self.theirs);
             let preview =
                 format!("This machine will forget the approvals and revokes that it saw of: {names}");
-            cx.confirm(&Page::of(|page| page.say(preview)), "Take the remote's?")?;
+            cx.confirm(&Page::saying(preview), "Take the remote's?")?;
         }
         let accept = Accept { rewrite: self.accept_rewrite, theirs: self.theirs.into_iter().collect() };
         let Exchanged { pulled, subscriptions, outcomes, warnings } =
-            exchange::run(registry.as_ref(), &cx.home, &accept)?;
-        let mut errors = pulled
-            .as_ref()
-            .err()
-            .into_iter()
-            .chain(subscriptions.iter().filter_map(|it| it.as_ref().err()))
-            .cloned();
+            terminal::working("Pulling", || exchange::run(registry.as_ref(), &cx.home, &accept))?;
+        let unfollowed = subscriptions.iter().filter_map(|it| it.as_ref().err());
+        let mut errors = pulled.as_ref().err().into_iter().chain(unfollowed).cloned();
         let failure = errors.next();
         for error in errors.chain(warnings).map(|error| cx.localise(error)) {
             Page::of(|page| {
-                page.say(format_args!("{} {}", paint(WARN, "warning:"), line(&error.message)));
+                page.warning(&error);
                 page.hint(error.hint.as_deref());
             })
             .note();
@@ -84,7 +80,7 @@ fn draw(page: &mut Page, pulled: &Pulled) {
     let changed = pulled.changed.iter().map(|name| format!("  changed {name}"));
     let tidied = pulled.tidied.iter().map(|id| format!("  tidied away the draft {id}"));
     let renamed = pulled.renamed.iter().map(|it| format!("  your draft {} is now {}", it.from, it.to));
-    page.sample(renamed.chain(tidied).chain(changed).map(line).collect::<Vec<_>>(), Page::say);
+    page.sample(renamed.chain(tidied).chain(changed).map(line), Page::say);
 }
 
 /// A pull on one line.

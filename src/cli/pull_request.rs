@@ -1,6 +1,6 @@
 //! `soul submit`, and `soul review` of a pull request.
 
-use std::{collections::BTreeSet, process::ExitCode};
+use std::process::ExitCode;
 
 use serde_json::json;
 use soul::{
@@ -9,10 +9,10 @@ use soul::{
 };
 
 use super::{
-    Context, approve, approvers,
-    invocation::quote,
-    render, show,
-    terminal::{Page, STRONG, WARN, line, paint},
+    Context, approvers,
+    invocation::{allowing, quote},
+    queue, render,
+    terminal::{self, Page, STRONG, WARN, line, paint},
     verdict,
 };
 
@@ -26,7 +26,7 @@ pub struct Submit {
 
 impl Submit {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let done = cx.registry()?.submit(&self.id)?;
+        let done = terminal::working("Submitting", || cx.registry()?.submit(&self.id))?;
         cx.output(&done, |page| {
             page.say(format_args!("pushed {}", done.branch));
             match &done.url {
@@ -41,10 +41,10 @@ impl Submit {
 /// Shows a pull request, and with consent signs `targets`, or all that is ready.
 pub fn review(cx: &Context, request: &Request, targets: &[String], allow: &[String]) -> Result<ExitCode> {
     let registry = cx.registry()?;
-    let request = registry.fetch_pull_request(request)?;
+    let request = terminal::working("Reading the pull request", || registry.fetch_pull_request(request))?;
     let plan = registry.plan_endorsement(&request, targets, allow, cx.globals.yes)?;
     let mut page = preview(cx, &registry, &request)?;
-    approve::list_left(&mut page, &plan.left);
+    render::left(&mut page, &plan.left);
     page.note();
     if !cx.globals.yes {
         registry.mark_pull_request_shown(&request)?;
@@ -56,15 +56,14 @@ pub fn review(cx: &Context, request: &Request, targets: &[String], allow: &[Stri
         let summary =
             Page::of(|page| page.sample(&targets, |page, it| page.say(format_args!("To sign: {it}"))));
         cx.confirm_or(&summary, "Sign and push?", || {
-            let holds: BTreeSet<_> = plan.candidates.iter().flat_map(|it| it.holds()).collect();
-            let allow: String = holds.iter().map(|code| format!(" --allow {}", quote(code))).collect();
-            cx.command(&format!(
-                "review --branch {} {}{allow} --yes",
+            let allow = allowing(plan.candidates.iter().flat_map(|it| it.holds()));
+            cx.command_with_yes(&format!(
+                "review --branch {} {}{allow}",
                 quote(&request.branch),
                 targets.join(" ")
             ))
         })?;
-        events = registry.endorse(&request, &plan, &signer)?;
+        events = terminal::working("Signing and pushing", || registry.endorse(&request, &plan, &signer))?;
     }
     cx.output(&json!({ "events": events, "left": plan.left, "pull_request": request }), |page| {
         render::events(cx, page, &events);
@@ -79,10 +78,10 @@ pub fn review(cx: &Context, request: &Request, targets: &[String], allow: &[Stri
 }
 
 fn preview(cx: &Context, registry: &Registry, request: &PullRequest) -> Result<Page> {
-    let mut page = Page::of(|page| page.say(paint(STRONG, line(&request.branch))));
+    let mut page = Page::saying(paint(STRONG, line(&request.branch)));
     for candidate in &request.candidates {
         page.say("");
-        show::draw_changes(cx, &mut page, candidate, &show::changes(registry, candidate)?);
+        render::changes(cx, &mut page, candidate, &queue::changes(registry, candidate)?);
     }
     if let Some(policy) = &request.policy {
         page.say("");

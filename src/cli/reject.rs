@@ -3,8 +3,10 @@
 use soul::{Registry, Result, registry::Candidate};
 
 use super::{
-    Context, render,
-    terminal::{Page, count, line},
+    Context,
+    queue::READING,
+    render,
+    terminal::{self, Page, count, line},
 };
 
 /// Take candidates out of the queue; their bytes stay in history or the quarantine
@@ -22,9 +24,10 @@ pub struct Reject {
 impl Reject {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
-        let candidates = registry.plan_rejection(&self.ids)?;
+        let candidates = terminal::working(READING, || registry.plan_rejection(&self.ids))?;
         cx.confirm(&preview(&registry, &candidates)?, "Reject?")?;
-        render::report(cx, &registry.reject(&candidates, &self.reason.unwrap_or_default())?)
+        let reason = self.reason.unwrap_or_default();
+        render::report(cx, &terminal::working("Rejecting", || registry.reject(&candidates, &reason))?)
     }
 }
 

@@ -6,7 +6,7 @@ use anstyle::Style;
 use serde_json::json;
 use soul::{
     Result,
-    registry::{Action, Beta, Candidate, Event, Passed, RequiredTest, TestOutcome, Trial},
+    registry::{Action, Beta, Candidate, Event, Left, Passed, RequiredTest, TestOutcome, Trial},
     skill::{
         Finding, Level, State,
         diff::{Change, FileDiff, Line},
@@ -52,7 +52,31 @@ pub fn candidate(cx: &Context, page: &mut Page, it: &Candidate) {
         page.field("trial", format_args!("{input:?} {} {result:?}", if *ok { "gave" } else { "failed:" }));
     }
     it.beta.iter().for_each(|it| beta(page, it));
-    it.findings.iter().for_each(|it| page.say(finding(cx, it, it.file.as_deref())));
+    it.findings.iter().for_each(|it| page.say(finding(cx, it)));
+}
+
+/// A candidate, its findings, and what it changes.
+pub fn changes(cx: &Context, page: &mut Page, it: &Candidate, files: &[FileDiff]) {
+    candidate(cx, page, it);
+    page.say("");
+    diff(page, files);
+}
+
+/// `: 3 ready, 1 held`, or nothing if there are no skills.
+pub fn tally(skills: &[Candidate]) -> String {
+    let counts = [State::Ready, State::Awaiting, State::Held, State::Blocked]
+        .map(|state| (skills.iter().filter(|it| it.state == state).count(), state));
+    let counts =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(count, state)| format!("{count} {state}"));
+    if skills.is_empty() { String::new() } else { format!(": {}", commas(counts)) }
+}
+
+/// What an approval passed over, and why.
+pub fn left(page: &mut Page, left: &[Left]) {
+    page.sample(left, |page, it| {
+        page.say(line(format_args!("left {}: {}", it.id, it.reason)));
+        page.hint(it.reason.hint.as_deref());
+    });
 }
 
 /// What a proposal asks of its Beta, and how far that has come.
@@ -76,7 +100,12 @@ pub fn beta(page: &mut Page, beta: &Beta) {
 }
 
 /// `level[code] file:line: message`.
-pub fn finding(cx: &Context, finding: &Finding, file: Option<&str>) -> String {
+pub fn finding(cx: &Context, finding: &Finding) -> String {
+    finding_in(cx, finding, finding.file.as_deref())
+}
+
+/// [`finding`], with another name for its file.
+pub fn finding_in(cx: &Context, finding: &Finding, file: Option<&str>) -> String {
     let style = if finding.level == Level::Error { BAD } else { WARN };
     let place = match (file, finding.line) {
         (Some(file), Some(number)) => format!("{file}:{number}: "),
@@ -88,7 +117,7 @@ pub fn finding(cx: &Context, finding: &Finding, file: Option<&str>) -> String {
 }
 
 /// One line on a changed file, with all that its lines cannot show.
-pub fn file_summary(file: &FileDiff) -> String {
+fn file_summary(file: &FileDiff) -> String {
     let notes: String = file.notes().iter().map(|note| format!(", {note}")).collect();
     format!("{}{notes}", line(&file.path))
 }
@@ -149,8 +178,8 @@ pub fn events(cx: &Context, page: &mut Page, events: &[Event]) {
 
 /// Prints the result of a command that has nothing but events to report.
 pub fn report(cx: &Context, done: &[Event]) -> Result<()> {
-    if done.is_empty() && !cx.globals.json {
-        Page::of(|page| page.say("there was nothing to do")).note();
+    if done.is_empty() {
+        cx.note(|page| page.say("there was nothing to do"));
     }
     cx.output(&json!({ "events": done }), |page| events(cx, page, done))
 }

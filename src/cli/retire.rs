@@ -29,7 +29,8 @@ pub struct Retire {}
 impl Retire {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
-        let Plan { mut retire, dormant } = upkeep::plan(&registry, Timestamp::now())?;
+        let Plan { mut retire, dormant } =
+            terminal::working("Reading the records", || upkeep::plan(&registry, Timestamp::now()))?;
         let preview = Page::of(|page| draw(cx, page, &retire, &dormant));
         if cx.globals.json {
             preview.note();
@@ -38,7 +39,7 @@ impl Retire {
         }
         let mut events = Vec::new();
         if !retire.is_empty() && has_consent(cx, retire.len())? {
-            events = upkeep::apply(&registry, &retire)?;
+            events = terminal::working("Retiring", || upkeep::apply(&registry, &retire))?;
             let done: BTreeSet<_> = events.iter().map(|event| event.skill.as_str()).collect();
             for passed_over in retire.extract_if(.., |it| !done.contains(it.entry.name.as_str())) {
                 let name = passed_over.entry.name;
@@ -96,6 +97,7 @@ pub struct Restore {
 
 impl Restore {
     pub fn run(self, cx: &Context) -> Result<()> {
-        render::report(cx, &upkeep::restore(&cx.shelf()?, &cx.home, &self.names)?)
+        let restore = || upkeep::restore(&cx.shelf()?, &cx.home, &self.names);
+        render::report(cx, &terminal::working("Restoring", restore)?)
     }
 }

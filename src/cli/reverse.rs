@@ -3,12 +3,12 @@
 use soul::{
     Code, Error, Registry, Result,
     registry::{Reversal, Tier},
-    skill::{Files, diff},
+    skill::diff,
 };
 
 use super::{
     Context, render,
-    terminal::{Page, count},
+    terminal::{self, Page, count},
 };
 
 /// Make earlier content a new signed revision; reverting revision 1 removes the skill
@@ -30,18 +30,17 @@ impl Revert {
         match reversal.to {
             Some(to) => {
                 preview.say(format_args!("To sign: {name} goes back to the content of revision {to}"));
-                // A skill that is not live has no served files to compare with.
-                let live = registry.catalog()?.get(name).map_or(Files::default(), |it| it.files().clone());
-                render::diff(&mut preview, &diff::between(&live, &registry.restored_by(&reversal)?));
+                let files = diff::between(&registry.undone_by(&reversal)?, &registry.restored_by(&reversal)?);
+                render::diff(&mut preview, &files);
             }
             None => preview.say(format_args!("To sign: {name} is removed, as it was not live before")),
         }
         cx.confirm_or(&preview, "Sign?", || match reversal.to {
             // Pinned, so that it cannot come to mean another revision.
-            Some(to) => cx.command(&format!("revert {name} --to {to} --yes")),
+            Some(to) => cx.command_with_yes(&format!("revert {name} --to {to}")),
             None => cx.again_with_yes(),
         })?;
-        render::report(cx, &registry.reverse(&[reversal], &signer)?)
+        render::report(cx, &terminal::working("Reverting", || registry.reverse(&[reversal], &signer))?)
     }
 }
 
@@ -63,13 +62,13 @@ impl Remove {
             page.sample(&removals, |page, it| page.say(format_args!("  {}  revision {}", it.name, it.from)));
         });
         cx.confirm(&preview, "Sign?")?;
-        render::report(cx, &registry.reverse(&removals, &signer)?)
+        render::report(cx, &terminal::working("Removing", || registry.reverse(&removals, &signer))?)
     }
 }
 
 /// Plans a reversal in this registry. If `name` is another tier's skill, the error says what to do instead.
 fn plan(cx: &Context, name: &str, plan: impl FnOnce(&Registry) -> Result<Reversal>) -> Result<Reversal> {
-    let error = match cx.registry().and_then(|registry| plan(&registry)) {
+    let error = match terminal::working("Reading the history", || plan(&cx.registry()?)) {
         Err(error) if matches!(error.code, Code::NotFound | Code::NoRegistry) => error,
         planned => return planned,
     };

@@ -9,9 +9,7 @@ use soul::{
 };
 
 use super::{
-    Context, approve, pull_request, reject, render,
-    search::mark_duplicates,
-    show,
+    Context, approve, pull_request, queue, reject, render,
     terminal::{self, FAINT, Page, paint},
     verdict,
 };
@@ -50,7 +48,7 @@ impl Review {
             return Err(Error::new(Code::Unconfirmed, "a review needs a terminal")
                 .hint("without one, use `soul list`, `soul diff ID` and `soul approve ID --yes`"));
         }
-        let queue = terminal::working("Reading the queue", || registry.candidates())?;
+        let queue = queue::all(&registry)?;
         if !queue.is_empty() {
             // Better to learn that there is no key before reading than after.
             cx.signer()?;
@@ -67,12 +65,8 @@ impl Review {
         }
         let Walk { approval, mut events, .. } = walk;
         if approval.candidates().len() > 0 {
-            events.extend(approve::approve(
-                cx,
-                &registry,
-                &approval,
-                approve::spelled_out("approve", &approval),
-            )?);
+            let command = approve::spelled_out("approve", &approval);
+            events.extend(approve::approve(cx, &registry, &approval, command)?);
         }
         render::report(cx, &events)
     }
@@ -106,7 +100,7 @@ impl Walk<'_> {
                 Some("a" | "approve") if self.approve(&candidate)? => return Ok(Next::Candidate),
                 Some("r" | "reject") if self.reject(&candidate)? => return Ok(Next::Candidate),
                 Some("m" | "merge") if candidate.stale => {
-                    candidate = self.registry.rebase(&candidate)?;
+                    candidate = terminal::working("Merging", || self.registry.rebase(&candidate))?;
                     self.show(&mut candidate, place)?;
                 }
                 Some("s" | "skip") => return Ok(Next::Candidate),
@@ -117,11 +111,11 @@ impl Walk<'_> {
     }
 
     fn show(&self, candidate: &mut Candidate, place: &str) -> Result<()> {
-        mark_duplicates(self.cx, std::slice::from_mut(candidate));
-        let files = show::changes(self.registry, candidate)?;
+        queue::mark_duplicates(self.cx, std::slice::from_mut(candidate));
+        let files = queue::changes(self.registry, candidate)?;
         let page = Page::of(|page| {
             page.say(format_args!("\n{}", paint(FAINT, place)));
-            show::draw_changes(self.cx, page, candidate, &files);
+            render::changes(self.cx, page, candidate, &files);
         });
         // What is signed must be seen, even if stdout goes elsewhere.
         if self.cx.globals.json || !terminal::prints_to_terminal() {
@@ -153,7 +147,7 @@ impl Walk<'_> {
                 return Ok(false);
             }
         }
-        self.events.extend(self.registry.reject(chosen, "")?);
+        self.events.extend(terminal::working("Rejecting", || self.registry.reject(chosen, ""))?);
         Ok(true)
     }
 }
@@ -168,7 +162,7 @@ pub struct Rebase {
 impl Rebase {
     pub fn run(self, cx: &Context) -> Result<ExitCode> {
         let registry = cx.registry()?;
-        let merged = registry.rebase(&registry.candidate(&self.id)?)?;
+        let merged = terminal::working("Merging", || registry.rebase(&registry.candidate(&self.id)?))?;
         cx.output(&merged, |page| render::candidate(cx, page, &merged))?;
         cx.advise(&format!("`soul diff {}` shows the result", merged.word()));
         Ok(verdict(merged.state != State::Blocked))

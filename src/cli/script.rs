@@ -1,24 +1,22 @@
 //! `soul run`, `soul try` and `soul test`: scripts in the sandbox.
 
-use std::{
-    io::{self, IsTerminal},
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
 use serde_json::json;
 use soul::{
-    At, Code, Error, Result,
+    Code, Error, Result,
     registry::{Availability, Candidate, Gate, TestResult},
     runner::{self, Runner},
     sandbox::limits::INPUT_BYTES,
     shelf::View,
-    skill::{Digest, Kind, decode, visible},
+    skill::{Digest, Kind, decode},
 };
 
 use super::{
     Context,
-    draft::{read_up_to, too_large},
-    terminal::{self, BAD, FAINT, GOOD, Page, line, paint},
+    input::piped,
+    queue,
+    terminal::{self, BAD, GOOD, Page, line, paint},
     verdict,
 };
 
@@ -35,7 +33,8 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, cx: &Context) -> Result<ExitCode> {
-        report(cx, &Runner::new(cx.shelf()?, None).run(&self.name, &or_stdin(self.input)?)?)
+        let (runner, input) = (Runner::new(cx.shelf()?, None), or_stdin(self.input)?);
+        report(cx, &terminal::working("Running", || runner.run(&self.name, &input))?)
     }
 }
 
@@ -52,13 +51,13 @@ pub struct Try {
 
 impl Try {
     pub fn run(self, cx: &Context) -> Result<ExitCode> {
-        let candidate = cx.registry()?.candidate(&self.id)?;
+        let candidate = queue::one(&cx.registry()?, &self.id)?;
         if candidate.kind == Kind::Script {
-            let ran = Gate::new(&cx.home).trial(&candidate, &or_stdin(self.input)?)?;
+            let input = or_stdin(self.input)?;
+            let ran = terminal::working("Running", || Gate::new(&cx.home).trial(&candidate, &input))?;
             return report(cx, &runner::Run::new(candidate.name, candidate.digest, ran));
         }
-        let view = View::of_candidate(&candidate, &self.input.unwrap_or_default())?;
-        if cx.globals.json { terminal::print_json(&view) } else { terminal::print_text(&view.to_string()) }?;
+        cx.output_text(&View::of_candidate(&candidate, &self.input.unwrap_or_default())?)?;
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -75,8 +74,9 @@ pub struct Test {
 
 impl Test {
     pub fn run(self, cx: &Context) -> Result<ExitCode> {
-        let Some(candidate) = self.candidate(cx)? else {
-            let (digest, result) = Runner::new(cx.shelf()?, None).test(&self.name)?;
+        let Some(candidate) = terminal::working("Testing", || self.candidate(cx))? else {
+            let (digest, result) =
+                terminal::working("Testing", || Runner::new(cx.shelf()?, None).test(&self.name))?;
             return self.report(cx, None, digest, &result);
         };
         let result = candidate.test.as_ref().ok_or_else(|| {
@@ -113,7 +113,7 @@ impl Test {
             "name": self.name, "id": id, "digest": digest, "passed": passed, "failure": failure, "printed": printed,
         });
         cx.output(&data, |page| {
-            note_printed(printed);
+            Page::of(|page| page.quote(printed)).note();
             let subject = line(id.map_or(self.name.clone(), |id| format!("candidate {id}")));
             match failure {
                 None => page.say(format_args!("{subject}: {}", paint(GOOD, "passed"))),
@@ -128,11 +128,10 @@ impl Test {
 
 /// At a terminal, no input means none, rather than a wait.
 fn or_stdin(input: Option<String>) -> Result<String> {
-    if input.is_some() || io::stdin().is_terminal() {
-        return Ok(input.unwrap_or_default());
+    if let Some(input) = input {
+        return Ok(input);
     }
-    let bytes = read_up_to(INPUT_BYTES as u64, io::stdin()).at("standard input")?;
-    let bytes = bytes.ok_or_else(|| too_large("a script's input", INPUT_BYTES as u64))?;
+    let bytes = piped("a script's input", INPUT_BYTES as u64)?.unwrap_or_default();
     let text = decode(&bytes).ok_or_else(|| Error::new(Code::Usage, "standard input is not Unicode text"))?;
     Ok(text.into())
 }
@@ -141,20 +140,15 @@ fn report(cx: &Context, run: &runner::Run) -> Result<ExitCode> {
     if cx.globals.json {
         return terminal::print_json(run).map(|()| verdict(run.ok));
     }
-    note_printed(&run.printed);
-    if let Some(trouble) = run.trouble() {
-        Page::of(|page| page.say(format_args!("{} {}", paint(BAD, "error:"), line(trouble)))).note();
-    }
+    Page::of(|page| {
+        page.quote(&run.printed);
+        if let Some(trouble) = run.trouble() {
+            page.error(trouble);
+        }
+    })
+    .note();
     if let Some(output) = run.output.as_ref().filter(|output| !output.is_empty()) {
         terminal::print_text(&format!("{}\n", output.strip_suffix('\n').unwrap_or(output)))?;
     }
     Ok(verdict(run.ok))
-}
-
-/// Each line stands behind a mark, so that none can pose as Soul's own.
-fn note_printed(printed: &str) {
-    Page::of(|page| {
-        printed.lines().for_each(|it| page.say(format_args!("{} {}", paint(FAINT, "|"), visible(it))))
-    })
-    .note();
 }

@@ -1,10 +1,11 @@
-//! `soul search`: the live skills that best fit some words. Also the near-duplicate warning of other commands.
+//! `soul search`: the live skills that best fit some words.
 
-use soul::{Result, registry::Candidate, search};
+use soul::{Result, search};
 
 use super::{
     Context,
     terminal::{self, PLAIN, STRONG},
+    toolsets::Toolsets,
 };
 
 /// Find the live skills that fit some keywords, or a whole task
@@ -14,9 +15,8 @@ pub struct Search {
     /// Any text. Put `--` before text that starts with a hyphen
     #[arg(required = true)]
     query: Vec<String>,
-    /// Include the skills that require this toolset
-    #[arg(long = "toolset", value_name = "NAME", value_delimiter = ',')]
-    toolsets: Vec<String>,
+    #[command(flatten)]
+    toolsets: Toolsets,
     /// Show at most this many
     #[arg(short = 'n', long, value_name = "N", default_value_t = 10)]
     limit: usize,
@@ -24,7 +24,7 @@ pub struct Search {
 
 impl Search {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let (search, toolsets) = (search::Search::new(cx.shelf()?), self.toolsets.iter().collect());
+        let (search, toolsets) = (search::Search::new(cx.shelf()?), self.toolsets.to_set());
         let hits =
             terminal::working("Searching", || search.query(&self.query.join(" "), &toolsets, self.limit))?;
         if hits.is_empty() {
@@ -35,13 +35,5 @@ impl Search {
                 hits.iter().map(|hit| [(STRONG, hit.name.to_string()), (PLAIN, hit.description.clone())]),
             );
         })
-    }
-}
-
-/// Warns of those `candidates` that copy a live skill. A review must be able to go on without that.
-pub fn mark_duplicates(cx: &Context, candidates: &mut [Candidate]) {
-    let mark = || search::Search::new(cx.shelf()?).near_duplicates(candidates);
-    if let Err(error) = terminal::working("Comparing with the live skills", mark) {
-        tracing::warn!("not checked for near-duplicates: {error}");
     }
 }

@@ -3,8 +3,9 @@
 use std::slice;
 
 use serde::Serialize;
+use serde_json::json;
 use soul::{
-    Code, Error, Registry, Result,
+    Code, Error, Result,
     capability::Native,
     registry::{Candidate, Entry, Revision, Stage},
     skill::{
@@ -15,9 +16,9 @@ use soul::{
 
 use super::{
     Context, proposal,
+    queue::{self, mark_duplicates},
     render::{self, commas},
-    search::mark_duplicates,
-    terminal::{Page, STRONG, paint},
+    terminal::{self, STRONG, paint},
 };
 
 /// Show a candidate with its findings and files, or else a proposal or an approved skill
@@ -52,9 +53,9 @@ struct Approved {
 impl Show {
     pub fn run(self, cx: &Context) -> Result<()> {
         if let Some(native) = Native::named(&self.id) {
-            return super::grant::show(cx, native);
+            return contract(cx, native);
         }
-        let found = cx.registry().and_then(|registry| Ok((registry.candidate(&self.id)?, registry)));
+        let found = cx.registry().and_then(|registry| Ok((queue::one(&registry, &self.id)?, registry)));
         let (mut candidate, registry) = match found {
             Err(error) if matches!(error.code, Code::NotFound | Code::NoRegistry) => {
                 return self.proposal(cx).unwrap_or_else(|| self.approved(cx, error));
@@ -80,16 +81,13 @@ impl Show {
 
     fn approved(&self, cx: &Context, no_candidate: Error) -> Result<()> {
         let shelf = cx.shelf()?;
-        let (entry, files) = match shelf.get(&self.id) {
+        let (entry, files) = match terminal::working("Verifying", || shelf.get(&self.id)) {
             Ok(skill) => (skill.entry().clone(), diff::between(&Files::default(), skill.files())),
             Err(error) if error.code == Code::NotFound => return Err(neither(&self.id, no_candidate, error)),
             // The catalog gives out no bytes of a skill that is not live.
             Err(error) => (shelf.entry(&self.id).map_err(|_| error)?, Vec::new()),
         };
-        let revisions = match shelf.catalog_of(&entry) {
-            Some(catalog) => Registry::open(catalog.root(), &cx.home)?.revisions(&self.id)?,
-            None => Vec::new(),
-        };
+        let revisions = terminal::working("Reading the history", || shelf.revisions(&entry))?;
         let skill = Approved { revisions, entry, files };
         cx.output_paged(&skill, |page| {
             let entry = &skill.entry;
@@ -112,6 +110,19 @@ impl Show {
     }
 }
 
+/// A capability's contract, which can be read before it is granted.
+fn contract(cx: &Context, native: &Native) -> Result<()> {
+    let entry = cx.shelf()?.entry(native.contract.id)?;
+    let mut data = json!(entry);
+    (data["contract"], data["input"]) = (json!(native.contract), native.schema().into());
+    cx.output_paged(&data, |page| {
+        page.say(format_args!("{}  {}", paint(STRONG, &entry.name), entry.state));
+        page.field("reason", entry.reason.as_deref().unwrap_or_default());
+        page.field("tier", entry.tier);
+        native.document().lines().skip(1).for_each(|line| page.say(line));
+    })
+}
+
 /// One error for two failed look-ups. A hint that is a question suggests a near name, and wins.
 fn neither(id: &str, no_candidate: Error, no_skill: Error) -> Error {
     let suggestion = no_skill.hint.filter(|hint| hint.ends_with('?'));
@@ -122,24 +133,12 @@ fn neither(id: &str, no_candidate: Error, no_skill: Error) -> Error {
 impl Diff {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
-        let mut candidate = registry.candidate(&self.id)?;
+        let mut candidate = queue::one(&registry, &self.id)?;
         mark_duplicates(cx, slice::from_mut(&mut candidate));
-        let files = changes(&registry, &candidate)?;
+        let files = queue::changes(&registry, &candidate)?;
         cx.output_paged(&Pending { candidate: &candidate, files: &files }, |page| {
-            draw_changes(cx, page, &candidate, &files);
+            render::changes(cx, page, &candidate, &files);
         })?;
         registry.mark_shown([&candidate])
     }
-}
-
-/// How a candidate differs from the signed files that it would replace.
-pub fn changes(registry: &Registry, candidate: &Candidate) -> Result<Vec<FileDiff>> {
-    Ok(diff::between(&registry.replaced_by(candidate)?, &candidate.read()?.files))
-}
-
-/// A candidate, its findings and its [`changes`].
-pub fn draw_changes(cx: &Context, page: &mut Page, candidate: &Candidate, files: &[FileDiff]) {
-    render::candidate(cx, page, candidate);
-    page.say("");
-    render::diff(page, files);
 }

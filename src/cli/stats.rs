@@ -13,7 +13,7 @@ use soul::{
 
 use super::{
     Context,
-    terminal::{FAINT, PLAIN, Page, STRONG, count},
+    terminal::{self, FAINT, PLAIN, Page, STRONG, count},
 };
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -36,7 +36,7 @@ enum Verdict {
 
 impl Record {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let skill = cx.shelf()?.get(&self.name)?;
+        let skill = terminal::working("Verifying", || cx.shelf()?.get(&self.name))?;
         let (outcome, word) = match self.outcome {
             Verdict::Success => (Outcome::Success, "success"),
             Verdict::Failure => (Outcome::Failure, "failure"),
@@ -72,6 +72,8 @@ struct Row<'e> {
     runs: u64,
     successes: u64,
     success_rate: Option<f64>,
+    #[serde(skip)]
+    success_percent: Option<u64>,
     uses: u64,
     last_used: Option<Timestamp>,
     trend: [Counts; outcomes::Record::WEEKS],
@@ -81,11 +83,12 @@ struct Row<'e> {
 impl Stats {
     pub fn run(self, cx: &Context) -> Result<()> {
         let shelf = cx.shelf()?;
-        let entries = match &self.name {
-            Some(name) => vec![shelf.entry(name)?],
-            None => shelf.entries()?,
-        };
-        let (records, now) = (Outcomes::new(&cx.home).records(&entries)?, Timestamp::now());
+        let entries = terminal::working("Verifying", || match &self.name {
+            Some(name) => shelf.entry(name).map(|entry| vec![entry]),
+            None => shelf.entries(),
+        })?;
+        let records = terminal::working("Reading the records", || Outcomes::new(&cx.home).records(&entries))?;
+        let now = Timestamp::now();
         let rows: Vec<_> = entries.iter().zip(&records).map(|(entry, it)| Row::new(entry, it, now)).collect();
         cx.output(&rows, |page| draw(page, &rows))
     }
@@ -93,23 +96,20 @@ impl Stats {
 
 impl<'e> Row<'e> {
     fn new(entry: &'e Entry, record: &outcomes::Record, now: Timestamp) -> Self {
-        let (&Entry { tier, state, revision, digest, .. }, name) = (entry, &entry.name);
-        let &outcomes::Record { runs, successes, uses, last_used, .. } = record;
-        let (success_rate, trend) = (record.success_rate(), record.trend(now));
-        let tokens = if entry.is_live() { Format::Lines.cost(entry) } else { 0 };
         Self {
-            name,
-            tier,
-            state,
-            revision,
-            digest,
-            runs,
-            successes,
-            success_rate,
-            uses,
-            last_used,
-            trend,
-            tokens,
+            name: &entry.name,
+            tier: entry.tier,
+            state: entry.state,
+            revision: entry.revision,
+            digest: entry.digest,
+            runs: record.runs,
+            successes: record.successes,
+            success_rate: record.success_rate(),
+            success_percent: record.success_percent(),
+            uses: record.uses,
+            last_used: record.last_used,
+            trend: record.trend(now),
+            tokens: if entry.is_live() { Format::Lines.cost(entry) } else { 0 },
         }
     }
 
@@ -118,8 +118,7 @@ impl<'e> Row<'e> {
             self.name.to_string(),
             self.state.to_string(),
             self.runs.to_string(),
-            // Rounding down keeps a skill that has failed from showing 100%.
-            (100 * self.successes).checked_div(self.runs).map_or("-".into(), |rate| format!("{rate}%")),
+            self.success_percent.map_or("-".into(), |rate| format!("{rate}%")),
             self.uses.to_string(),
             self.last_used.map_or("never".into(), |at| zone.to_datetime(at).date().to_string()),
             self.trend.iter().map(bar).collect(),

@@ -51,7 +51,7 @@ impl Subscribe {
 
 impl Row {
     fn new(cx: &Context, subscription: Subscription) -> Self {
-        let entries = subscription.open(&cx.home).and_then(|registry| registry.catalog()?.entries());
+        let entries = terminal::working("Verifying", || subscription.open(&cx.home)?.catalog()?.entries());
         let live = entries.iter().flatten().filter(|entry| entry.is_live()).count();
         Self { subscription, live, error: entries.err() }
     }
@@ -78,7 +78,7 @@ pub struct Unsubscribe {
 
 impl Unsubscribe {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let ended = Subscription::remove(&cx.home, &self.which)?;
+        let ended = terminal::working("Removing its clone", || Subscription::remove(&cx.home, &self.which))?;
         cx.output(&ended, |page| page.say(format_args!("no longer following {}", line(&ended.url))))
     }
 }

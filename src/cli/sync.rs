@@ -41,21 +41,19 @@ impl Sync {
         }
         let is_good = |synced: &Synced| if self.check { synced.in_sync() } else { !synced.has_failed() };
         let ok = errors.is_empty() && folders.iter().all(is_good);
-        let failures = errors.iter().map(|(path, error)| json!({ "path": path, "error": error }));
-        cx.output(
-            &json!({ "ok": ok, "targets": folders, "errors": failures.collect::<Vec<_>>() }),
-            |page| {
-                for synced in &folders {
-                    let state = if synced.steps.is_empty() { " is in sync" } else { "" };
-                    page.say(format_args!("{}{state}", line(synced.path.display())));
-                    steps(cx, page, synced);
-                }
-                for (path, error) in &errors {
-                    page.say(format_args!("{} failed: {}", line(path.display()), line(error)));
-                    page.hint(error.hint.as_deref());
-                }
-            },
-        )?;
+        let failures: Vec<_> =
+            errors.iter().map(|(path, error)| json!({ "path": path, "error": error })).collect();
+        cx.output(&json!({ "ok": ok, "targets": folders, "errors": failures }), |page| {
+            for synced in &folders {
+                let state = if synced.steps.is_empty() { " is in sync" } else { "" };
+                page.say(format_args!("{}{state}", line(synced.path.display())));
+                steps(cx, page, synced);
+            }
+            for (path, error) in &errors {
+                page.say(format_args!("{} failed: {}", line(path.display()), line(error)));
+                page.hint(error.hint.as_deref());
+            }
+        })?;
         if folders.is_empty() && errors.is_empty() {
             cx.advise("no folder is connected; `soul connect AGENT` connects one");
         } else if self.check && !ok {
@@ -100,10 +98,11 @@ pub fn shadowing(shadow: &export::Shadow) -> Attention {
 /// Runs `command`, then carries what it changed into the agent folders. That can only warn, since the
 /// command's own work is done.
 pub fn following<T>(cx: &Context, command: impl FnOnce() -> T) -> T {
-    let follower = Follower::start(&cx.home);
+    let follower = terminal::working("Noting what is live", || Follower::start(&cx.home));
     let outcome = command();
     let hint = || cx.runnable("`soul sync` tries again");
-    for (path, result) in follower.map(Follower::catch_up).unwrap_or_default() {
+    let synced = terminal::working("Updating the agent folders", || follower.map(Follower::catch_up));
+    for (path, result) in synced.unwrap_or_default() {
         match result {
             Err(error) => tracing::warn!("{} was not updated: {error}; {}", path.display(), hint()),
             Ok(synced) => {

@@ -47,7 +47,10 @@ impl Trust {
             page.say("What was replaced or revoked since can then be live again.");
         });
         cx.confirm(&preview, "Accept the rollback?")?;
-        self.reset.as_ref().map_or_else(|| registry.reset_policy_pin(), |name| registry.reset_pin(name))?;
+        terminal::working("Verifying", || match &self.reset {
+            Some(name) => registry.reset_pin(name),
+            None => registry.reset_policy_pin(),
+        })?;
         cx.output(&json!({ "reset": self.reset, "reset_policy": self.reset_policy }), |page| {
             page.say(format_args!("accepted {subject} as the branch has it"));
         })

@@ -37,12 +37,16 @@ impl Up {
             },
         };
         let (registry, mut done) = init::start(cx, &dir, None, false)?;
+        // Only a new registry gets the examples.
         if done.created {
             done.events.extend(init::start(cx, &dir, None, true)?.1.events);
         }
         let becomes_users = self.dir.is_some() && cx.home.settings()?.registry.is_none();
         if becomes_users {
-            cx.home.update_settings(|it| Ok(it.registry.get_or_insert(registry.root().into()).clone()))?;
+            cx.home.update_settings(|settings| {
+                settings.registry.get_or_insert(registry.root().into());
+                Ok(())
+            })?;
         }
 
         let cx = &cx.pointing_at(&registry);

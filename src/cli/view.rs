@@ -5,7 +5,7 @@ use soul::{
     Code, Error, Result,
     outcomes::{Outcome, Outcomes},
     registry::Skill,
-    skill::{SCRIPT_FILE, decode, visible},
+    skill::{SCRIPT_FILE, decode},
 };
 
 use super::{Context, terminal};
@@ -35,13 +35,13 @@ pub struct View {
 impl View {
     pub fn run(self, cx: &Context) -> Result<()> {
         let shelf = cx.shelf()?;
-        let skill = shelf.get(&self.name)?;
+        let skill = terminal::working("Verifying", || shelf.get(&self.name))?;
         if self.raw || self.file.is_some() {
             return print_file(cx, &skill, self.file.as_deref());
         }
         let view = shelf.view(&skill, &self.arguments.join(" "))?;
         Outcomes::new(&cx.home).note(skill.entry(), Outcome::Use);
-        if cx.globals.json { terminal::print_json(&view) } else { terminal::print_text(&view.to_string()) }
+        cx.output_text(&view)
     }
 }
 
@@ -66,7 +66,7 @@ fn print_file(cx: &Context, skill: &Skill, path: Option<&str>) -> Result<()> {
             "files": files.iter().map(|file| &file.path).collect::<Vec<_>>(),
         })),
         _ if !terminal::prints_to_terminal() => terminal::print_bytes(&file.bytes),
-        Some(text) => terminal::print_bytes(visible(&text).as_bytes()),
+        Some(text) => terminal::print_text(&text),
         None => {
             Err(Error::new(Code::Usage, format!("`{}` is not text", file.path)).hint("redirect it to a file"))
         }

@@ -31,7 +31,9 @@ pub fn leave_unattended(stop: Arc<AtomicBool>) {
 
 /// [`Command::output`], within the bounds of this thread.
 pub(super) fn output(git: &mut Command) -> io::Result<Output> {
-    let Some(stop) = STOP.with(|cell| cell.get().cloned()) else { return git.output() };
+    let Some(stop) = STOP.with(|cell| cell.get().cloned()) else {
+        return crate::prompts::allowing(Some("Contacting the remote"), || git.output());
+    };
     // Files rather than pipes, which a lingering `ssh` could hold open.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     git.env("GIT_TERMINAL_PROMPT", "0").process_group(0);

@@ -109,6 +109,11 @@ impl Record {
         (self.runs > 0).then(|| self.successes as f64 / self.runs as f64)
     }
 
+    /// The same in percent. Rounding down keeps a skill that has failed from showing 100%.
+    pub fn success_percent(&self) -> Option<u64> {
+        (100 * self.successes).checked_div(self.runs)
+    }
+
     /// The outcomes of each week, oldest first. The last week ends with the day of `now`.
     pub fn trend(&self, now: Timestamp) -> [Counts; Self::WEEKS] {
         let (mut weeks, today) = ([Counts::default(); Self::WEEKS], day(now));

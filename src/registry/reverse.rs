@@ -92,6 +92,11 @@ impl Registry {
             .map_or_else(|| Ok(Files::default()), |(_, node)| self.repo.objects.files(*node))
     }
 
+    /// The served files that a reversal would replace. There are none for a skill that is not live.
+    pub fn undone_by(&self, reversal: &Reversal) -> Result<Files> {
+        Ok(self.catalog()?.get(&reversal.name).map_or_else(|_| Files::default(), |it| it.files().clone()))
+    }
+
     /// Signs and commits reversals. A revert that needs more signatures waits as a candidate.
     pub fn reverse(&self, reversals: &[Reversal], signer: &Signer) -> Result<Vec<Event>> {
         let mut names = BTreeSet::new();

@@ -30,7 +30,7 @@ pub use self::{
 };
 use crate::{
     Catalog, Code, Error, Home, Registry, Result,
-    registry::{Availability, Entry, Skill, Tier},
+    registry::{Availability, Entry, Revision, Skill, Tier},
 };
 
 /// The toolsets that an agent has. A skill is offered only if it has all that the skill requires.
@@ -129,6 +129,12 @@ impl Shelf {
     /// The registry that `entry` comes from, where it is the one that its name stands for.
     pub fn catalog_of(&self, entry: &Entry) -> Option<&Catalog> {
         self.catalogs.iter().find(|catalog| supplies(catalog)(entry))
+    }
+
+    /// The signed revisions of a skill, oldest first. A built-in one has none.
+    pub fn revisions(&self, entry: &Entry) -> Result<Vec<Revision>> {
+        let Some(catalog) = self.catalog_of(entry) else { return Ok(Vec::new()) };
+        Registry::open(catalog.root(), self.home())?.revisions(&entry.name)
     }
 
     /// The first registry of one tier.

@@ -192,3 +192,13 @@ fn a_reader_that_leaves_is_no_failure() {
         assert_eq!(Run::of(world.soul_command(args).stdout(Stdio::from(writer))).ok().stderr, "");
     }
 }
+
+#[test]
+fn the_command_that_confirms_a_revert_still_answers_in_json() {
+    let world = World::new();
+    world.publish("deploy", "One.");
+    world.refine("deploy", "Two.");
+
+    let error = world.soul_as("alice", &["revert", "deploy", "--json"]).exits(1).json()["error"].take();
+    assert!(error["hint"].as_str().unwrap().ends_with("revert deploy --to 1 --json --yes`"), "{error}");
+}

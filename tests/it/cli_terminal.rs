@@ -186,6 +186,46 @@ fn a_batch_costs_one_passphrase() {
     approve.ends_with("approved triage", 0);
 }
 
+/// Long enough for a spinner to have started, if it were going to.
+const HESITATION: Duration = Duration::from_secs(1);
+
+#[test]
+fn progress_waits_for_the_passphrase_and_then_shows() {
+    let world = World::empty();
+    world.soul(&["init"]).ok();
+    let mut new = Terminal::soul(&world, &["key", "new"]);
+    new.answers("passphrase", "open sesame");
+    new.answers("again", "open sesame");
+    new.ends_with("adopted policy 1", 0);
+    world.draft("deploy", "Do it.");
+
+    let mut approve = Terminal::soul(&world, &["approve", "--all", "--yes"]);
+    approve.sees("Enter passphrase");
+    let lock = File::create(world.root.join(".git/soul/write-lock")).unwrap();
+    lock.lock().unwrap();
+    thread::sleep(HESITATION);
+    approve.answers("", "open sesame");
+    assert!(!approve.sees("\n").contains("Approving"));
+    approve.sees("Approving");
+    lock.unlock().unwrap();
+    approve.ends_with("approved deploy", 0);
+}
+
+#[test]
+fn progress_does_not_overwrite_a_question_of_ssh() {
+    let world = World::new();
+    let mut command = world.soul_command(&["add", "ssh://localhost/skills.git"]);
+    let ssh = "printf 'Passphrase: ' >/dev/tty; read it </dev/tty; exit 1; :";
+    command.env("TERM", "xterm").env("GIT_SSH_VARIANT", "simple").env("GIT_SSH_COMMAND", ssh);
+
+    let mut add = Terminal::start(command);
+    assert!(add.sees("Passphrase: ").ends_with("Contacting the remote\r"));
+    thread::sleep(HESITATION);
+    add.answers("", "open sesame");
+    assert_eq!(add.sees("open sesame"), "");
+    add.ends_with("ssh://localhost/skills.git", 2);
+}
+
 #[test]
 fn view_escapes_at_a_terminal() {
     let world = World::new();

@@ -11,11 +11,12 @@ use std::io::{self, IsTerminal, Write};
 
 use rustix::fs::{FileType, fstat};
 use serde::Serialize;
+pub use soul::words::count;
 use soul::{At, Code, Error, Result};
 
 pub use self::{
-    page::{BAD, FAINT, GOOD, HEADING, PLAIN, Page, STRONG, WARN, count, line, paint},
-    progress::{working, working_in_stages, working_through},
+    page::{BAD, FAINT, GOOD, HEADING, PLAIN, Page, STRONG, WARN, line, paint},
+    progress::{make_room, working, working_in_stages, working_through},
     trace::trace,
 };
 

@@ -10,7 +10,10 @@ use std::{
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use soul::{At, Result, skill::visible_line};
+use soul::{
+    At, Result,
+    skill::{visible, visible_line},
+};
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();
@@ -34,11 +37,6 @@ pub fn line(text: impl Display) -> String {
     visible_line(&text.to_string()).into()
 }
 
-/// `1 skill`, `2 skills`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// Lines that are yet to be written.
 #[derive(Default)]
 pub struct Page(String);
@@ -50,6 +48,11 @@ impl Page {
         page
     }
 
+    /// A page of one line, in which others' text is already escaped.
+    pub fn saying(text: impl Display) -> Self {
+        Self::of(|page| page.say(text))
+    }
+
     /// Adds a line, in which others' text is already escaped.
     pub fn say(&mut self, text: impl Display) {
         writeln!(self.0, "{text}").expect("a string takes any text");
@@ -59,6 +62,23 @@ impl Page {
     pub fn hint(&mut self, hint: Option<&str>) {
         if let Some(hint) = hint {
             self.say(format_args!("{} {}", paint(HINT, "hint:"), line(hint)));
+        }
+    }
+
+    /// Adds a failure, which it escapes.
+    pub fn error(&mut self, cause: impl Display) {
+        self.say(format_args!("{} {}", paint(BAD, "error:"), line(cause)));
+    }
+
+    /// Adds a warning, which it escapes.
+    pub fn warning(&mut self, cause: impl Display) {
+        self.say(format_args!("{} {}", paint(WARN, "warning:"), line(cause)));
+    }
+
+    /// Adds anybody's lines, each behind a mark, so that none can pose as Soul's own.
+    pub fn quote(&mut self, text: &str) {
+        for it in visible(text).lines() {
+            self.say(format_args!("{}{}{it}", paint(FAINT, "|"), if it.is_empty() { "" } else { " " }));
         }
     }
 
@@ -121,7 +141,8 @@ impl Page {
 
     /// Writes it to stderr. If that fails there is nowhere left to say so.
     pub fn note(&self) {
-        io::stderr().write_all(self.for_stream(AutoStream::choice(&io::stderr())).as_bytes()).ok();
+        let text = self.for_stream(AutoStream::choice(&io::stderr()));
+        super::progress::aside(|| io::stderr().write_all(text.as_bytes()).ok());
     }
 
     /// Writes it to stdout, through the pager if that is a terminal.

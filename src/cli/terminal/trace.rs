@@ -9,7 +9,7 @@ use tracing_subscriber::{
     layer::{Context, Layer, SubscriberExt},
 };
 
-use super::{BAD, FAINT, Page, WARN, line, paint};
+use super::{FAINT, Page, line, paint};
 
 /// Starts showing what is traced.
 pub fn trace(verbose: bool) {
@@ -28,11 +28,11 @@ impl<S: Subscriber> Layer<S> for Lines {
         });
         let mut text = String::new();
         fields.delimited(" ").format_fields(Writer::new(&mut text), event).ok();
-        let label = match *event.metadata().level() {
-            Level::ERROR => paint(BAD, "error:"),
-            Level::WARN => paint(WARN, "warning:"),
-            _ => paint(FAINT, "trace:"),
-        };
-        Page::of(|page| page.say(format_args!("{label} {}", line(text)))).note();
+        let page = Page::of(|page| match *event.metadata().level() {
+            Level::ERROR => page.error(text),
+            Level::WARN => page.warning(text),
+            _ => page.say(format_args!("{} {}", paint(FAINT, "trace:"), line(text))),
+        });
+        page.note();
     }
 }
