@@ -16,6 +16,7 @@ use super::{
     grant::Folders,
     previews,
     root::{self, Place, Roots},
+    secrets,
 };
 use crate::{
     At, Home,
@@ -76,8 +77,8 @@ impl Capability for Compose {
             root::TRAVERSAL,
             root::HIDDEN,
             root::SYMLINK,
-            root::SECRET_NAME,
-            root::SECRET_CONTENT,
+            secrets::NAME,
+            secrets::CONTENT,
             root::SPECIAL,
             root::MISSING,
             root::OWN,
@@ -112,7 +113,7 @@ pub(super) fn checked(path: &str, content: &str, grant: &Folders, home: &Home) -
         "json" => drop(serde_json::from_str::<IgnoredAny>(content).map_err(|cause| JSON.refuse(cause))?),
         _ => return Err(TYPE.refuse(format_args!("`{path}` is of another type"))),
     }
-    root::check_text(content)?;
+    secrets::check_text(content)?;
     let registries = place.path.ancestors().filter(|folder| folder.join(layout::SOUL).is_dir());
     let targets = home.settings()?.targets.into_iter().map(|target| home.expand(&target.path));
     let mut guarded = registries.map(|registry| registry.join(layout::SKILLS)).chain(targets);

@@ -12,6 +12,7 @@ use super::{
     Capability, Contract, Rule, Stop,
     grant::Folders,
     root::{self, Place, Roots},
+    secrets,
 };
 use crate::{At, Home, registry::Risk, skill};
 
@@ -75,8 +76,8 @@ impl Capability for Inspect {
             root::TRAVERSAL,
             root::HIDDEN,
             root::SYMLINK,
-            root::SECRET_NAME,
-            root::SECRET_CONTENT,
+            secrets::NAME,
+            secrets::CONTENT,
             root::SPECIAL,
             root::MISSING,
             root::OWN,
@@ -138,7 +139,7 @@ fn read(roots: &Roots, place: &Place) -> Result<Value, Stop> {
         return Err(SIZE.refuse(format_args!("{path} is too large")));
     }
     let text = skill::decode(&bytes).ok_or_else(|| BINARY.refuse(format_args!("{path} is not text")))?;
-    root::check_text(&text)?;
+    secrets::check_text(&text)?;
     let mut result = describe("path", &path, &file.metadata().at(&place.path)?);
     result["text"] = text.replace("\r\n", "\n").into();
     Ok(result)

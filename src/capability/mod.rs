@@ -12,6 +12,7 @@ mod previews;
 mod repository;
 mod research;
 mod root;
+mod secrets;
 
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};

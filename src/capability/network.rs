@@ -206,7 +206,7 @@ fn local() -> Result<Value, Stop> {
     let routes = netroute::list_routes().map_err(Stop::failed)?;
     let address =
         |it: &if_addrs::Interface| json!({ "interface": it.name, "address": it.ip(), "up": it.is_oper_up() });
-    let route = |it: &netroute::RouteEntry| json!({ "destination": it.destination.to_string(), "gateway": it.gateway, "interface": it.ifname });
+    let route = |netroute::RouteEntry { destination, gateway, ifname, .. }: &_| json!({ "destination": destination.to_string(), "gateway": gateway, "interface": ifname });
     Ok(json!({
         "addresses": addresses.iter().take(LISTED).map(address).collect::<Vec<_>>(),
         "routes": routes.iter().take(LISTED).map(route).collect::<Vec<_>>(),

@@ -19,6 +19,7 @@ use super::{
     Capability, Native, Rule, Stop,
     compose::{self, Compose},
     grant::Folders,
+    root::Place,
 };
 use crate::{At, Code, Error, Home, Result, registry::nonce, skill::Digest};
 
@@ -188,22 +189,25 @@ pub fn pending(home: &Home, now: Moment) -> Result<Vec<Preview>> {
 /// What [`confirm`] would write, or its refusal. Show the text through [`crate::skill::visible`].
 pub fn preview(home: &Home, token: &str, now: Moment) -> Result<(Preview, String)> {
     let (preview, content) = Store::open(home, now)?.load(token)?;
-    compose::checked(&preview.path, &content, &grant(home)?, home).map_err(refusal)?;
-    Ok((preview, content))
+    place(home, &preview, &content).map(|_| (preview, content))
 }
 
 /// Writes the file that `token` stands for, and uses the token up. After a refusal the preview still waits.
 pub fn confirm(home: &Home, token: &str, now: Moment) -> Result<Preview> {
     let store = Store::open(home, now)?;
     let (preview, content) = store.load(token)?;
-    let place = compose::checked(&preview.path, &content, &grant(home)?, home).map_err(refusal)?;
-    compose::write(&place, &content).map_err(refusal)?;
+    compose::write(&place(home, &preview, &content)?, &content).map_err(refusal)?;
     store.remove(token)
 }
 
 /// Drops a preview, and writes nothing.
 pub fn discard(home: &Home, token: &str, now: Moment) -> Result<Preview> {
     Store::open(home, now)?.remove(token)
+}
+
+/// Where the file would go, if every rule still allows it.
+fn place(home: &Home, preview: &Preview, content: &str) -> Result<Place> {
+    compose::checked(&preview.path, content, &grant(home)?, home).map_err(refusal)
 }
 
 /// The grant as it is now, which may be less than it was at the preview.

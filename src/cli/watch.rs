@@ -79,7 +79,8 @@ impl Watch {
     pub fn run(self, cx: &Context) -> Result<()> {
         let registry = cx.registry()?;
         if self.once {
-            watch::once(&registry)?.iter().try_for_each(|notice| tell(cx, notice))
+            let notices = terminal::working("Catching up", || watch::once(&registry))?;
+            notices.iter().try_for_each(|notice| tell(cx, notice))
         } else if self.stop {
             let pid = watch::stop(&registry)?.map(|watcher| watcher.pid);
             cx.output(&json!({ "event": "stopped", "skill": null, "pid": pid }), |page| match pid {

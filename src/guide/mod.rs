@@ -68,10 +68,8 @@ impl Guide {
         for (skill, file) in shelf.workflow_files(&entries)? {
             let Some(holder) = standing(&entries, &skill) else { continue };
             match file.map_err(|error| error.message).and_then(|bytes| Workflow::parse_all(&bytes)) {
-                Ok(workflows) => {
-                    guide
-                        .workflows
-                        .extend(workflows.into_iter().map(|it| Article::new(it, Some(holder), &means)));
+                Ok(all) => {
+                    guide.workflows.extend(all.into_iter().map(|it| Article::new(it, Some(holder), &means)))
                 }
                 // The cause may quote the file.
                 Err(reason) if reader.may_read(holder) => guide.broken.push(Broken { skill, reason }),
@@ -99,18 +97,13 @@ impl Guide {
 
 impl Article {
     fn new(workflow: Workflow, holder: Option<&Entry>, means: &needs::Means) -> Self {
-        let skill = holder.map(|holder| holder.name.clone());
+        let name = &workflow.name;
+        let is_readable = holder.is_none_or(|holder| means.reader.may_read(holder));
         let mut article = Self {
-            id: skill
-                .as_ref()
-                .map_or(workflow.name.to_string(), |skill| format!("{skill}/{}", workflow.name)),
-            skill,
+            id: holder.map_or_else(|| name.to_string(), |holder| format!("{}/{name}", holder.name)),
+            skill: holder.map(|holder| holder.name.clone()),
             tier: holder.map_or(Tier::BuiltIn, |holder| holder.tier),
-            workflow: if holder.is_none_or(|it| means.reader.may_read(it)) {
-                workflow
-            } else {
-                workflow.blank()
-            },
+            workflow: if is_readable { workflow } else { workflow.blank() },
             toolsets: Vec::new(),
             available: false,
             obstacles: Vec::new(),

@@ -65,11 +65,7 @@ impl Means<'_> {
 
     pub fn toolsets<'s>(&self, skills: impl Iterator<Item = &'s str>) -> Vec<String> {
         let entries = skills.filter_map(|name| standing(self.entries, name));
-        entries
-            .flat_map(|entry| entry.requires_toolsets.clone())
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect()
+        Vec::from_iter(BTreeSet::from_iter(entries.flat_map(|entry| entry.requires_toolsets.clone())))
     }
 
     fn obstacle(&self, name: &str) -> Option<Obstacle> {

@@ -18,10 +18,7 @@ use rmcp::{ServiceExt, service::ServerInitializeError, transport::async_rw::Asyn
 
 pub use self::http::Endpoint;
 use self::{connection::Connection, offer::Offer};
-use crate::{
-    At, Code, Error, Registry, Result, Shelf, outcomes::Outcomes, registry::Tier, search::Search,
-    shelf::Toolsets,
-};
+use crate::{At, Code, Error, Registry, Result, Shelf, outcomes::Outcomes, search::Search, shelf::Toolsets};
 
 /// The longest request, on either transport.
 const REQUEST_BYTES: usize = 4 << 20;
@@ -77,8 +74,16 @@ impl Server {
     /// The registry that takes this agent's drafts, if there is one.
     fn registry(&self) -> Result<Option<Registry>> {
         let shelf = self.offer.shelf();
-        let nearest = shelf.catalogs().iter().find(|it| matches!(it.tier(), Tier::Project | Tier::User));
+        let nearest = shelf.catalogs().iter().find(|it| it.tier().is_editable());
         nearest.map(|catalog| Registry::open(catalog.root(), shelf.home())).transpose()
+    }
+
+    /// [`Server::registry`], where there is a draft or a proposal to take.
+    fn registry_for(&self, what: &str) -> Result<Registry> {
+        self.registry()?.ok_or_else(|| {
+            Error::new(Code::NoRegistry, format!("there is no registry to take the {what}"))
+                .hint("ask the user to run `soul up`, and to restart this server")
+        })
     }
 }
 

@@ -71,6 +71,7 @@ impl Offer {
     }
 }
 
+/// Keeps a name of any length out of the search for a near miss, and out of the error.
 fn plausible(name: &str) -> Result<&str> {
     if name.len() > Name::MAX_LEN {
         return Err(Error::new(Code::NotFound, "no skill has so long a name"));

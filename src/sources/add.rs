@@ -59,13 +59,6 @@ pub fn add(
     Ok(added)
 }
 
-impl Registry {
-    /// [`add`], for all the skills of `source`.
-    pub fn add(&self, source: &Path, progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Added> {
-        add(self, &Request { source: source.into(), ..Request::default() }, progress)
-    }
-}
-
 struct Import<'a> {
     registry: &'a Registry,
     progress: &'a (dyn Fn(usize, usize) + Sync),

@@ -93,14 +93,12 @@ fn followed(registry: &Registry, named: &[String]) -> Result<BTreeMap<Name, Resu
         let live = entries.into_iter().filter(|entry| entry.is_live());
         return Ok(live.filter_map(|entry| Some((entry.name, Origin::parse(&entry.origin?)?))).collect());
     }
+    let not_imported = || Err(Error::new(Code::NotFound, "it was not imported from a git repository"));
     let find = |name: &String| {
         let known = || entries.iter().map(|entry| entry.name.as_str());
         let entry = entries.iter().find(|entry| entry.name.as_str() == name);
         let entry = entry.ok_or_else(|| Error::not_found("live skill", name, known(), "active"))?;
-        let origin =
-            entry.origin.as_deref().and_then(Origin::parse).unwrap_or_else(|| {
-                Err(Error::new(Code::NotFound, "it was not imported from a git repository"))
-            });
+        let origin = entry.origin.as_deref().and_then(Origin::parse).unwrap_or_else(not_imported);
         Ok((entry.name.clone(), origin))
     };
     named.iter().map(find).collect()

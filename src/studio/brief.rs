@@ -1,7 +1,5 @@
 //! All that a model is shown: the built-in drafting guide, and one request or proposal.
 
-use std::fmt::Write;
-
 use super::Request;
 use crate::{
     Code, Error, Result,
@@ -44,12 +42,12 @@ pub fn for_proposal(proposal: &Proposal) -> Result<String> {
         "Write the {kind} {name}, and keep within its scope.\n\n\
          Scope: {scope}\nRisk class: {risk}\nExpected behaviour: {behaviour}\n"
     );
-    for weakness in weaknesses {
-        let _ = writeln!(task, "Known weakness: {weakness}");
-    }
-    for test in tests {
-        let _ = writeln!(task, "\nRequired test\nInput: {}\nExpected output: {}", test.input, test.expected);
-    }
+    task.extend(weaknesses.iter().map(|it| format!("Known weakness: {it}\n")));
+    task.extend(
+        tests
+            .iter()
+            .map(|it| format!("\nRequired test\nInput: {}\nExpected output: {}\n", it.input, it.expected)),
+    );
     fit_to_send("proposal", task)
 }
 

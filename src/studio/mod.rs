@@ -5,12 +5,13 @@
 
 mod brief;
 mod model;
+mod progress;
 mod reply;
+mod settings;
 mod written;
 
-pub use model::{Model, Progress};
-
 use self::written::Written;
+pub use self::{model::Model, progress::Progress};
 use crate::{
     Code, Error, Registry, Result,
     registry::Candidate,
@@ -63,11 +64,10 @@ pub fn build(
     registry.ensure_can_build(name)?;
     model.ask_then(&brief::guide(kind), &task, &Written::schema(kind, false), progress, |written: Written| {
         if registry.scoped_proposal(id)? != proposal {
-            return Err(Error::new(
-                Code::Superseded,
-                format!("the proposal `{name}` changed during the build"),
-            )
-            .hint(format!("`soul build {name}` starts again")));
+            let message = format!("the proposal `{name}` changed during the build");
+            return Err(
+                Error::new(Code::Superseded, message).hint(format!("`soul build {name}` starts again"))
+            );
         }
         registry.build_generated(&written.into_submission(name)?, model.name())
     })

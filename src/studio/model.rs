@@ -11,76 +11,19 @@ use std::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use ureq::{Body, http::Response};
-use url::Url;
 
-use super::reply::{self, Fault, Reply};
+use super::{
+    Progress,
+    reply::{self, Fault, Reply},
+    settings::HOW_TO_SET,
+};
 use crate::{At, Code, Error, Home, ModelSettings, Result, http::Service, skill};
 
-const HOW_TO_SET: &str =
-    "`soul config model NAME --url URL` sets one; Ollama's URL is http://localhost:11434/v1";
-const DEFAULT_SECONDS: u64 = 600;
-const MOST_SECONDS: u64 = 24 * 60 * 60;
-const NAME_BYTES: usize = 200;
 /// How often a busy endpoint is asked in all.
 const ATTEMPTS: u32 = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// How much of an endpoint's or a model's words an error quotes.
 const QUOTED_CHARS: usize = 300;
-
-/// How far a request to a model has come. It displays as a few words for a person.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Progress {
-    /// The request is on its way, and nothing has come back.
-    Asking,
-    /// The endpoint is busy, and will be asked again after this long.
-    Waiting(Duration),
-    /// The model has written this many bytes.
-    Receiving(usize),
-    /// The reply is being checked and tested.
-    Checking,
-}
-
-impl fmt::Display for Progress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Asking | Self::Receiving(0) => write!(f, "Waiting for the model"),
-            Self::Waiting(time) => write!(f, "The model is busy; asking again in {} s", time.as_secs()),
-            Self::Receiving(bytes) => write!(f, "The model has written {bytes} bytes"),
-            Self::Checking => write!(f, "Checking what it wrote"),
-        }
-    }
-}
-
-impl ModelSettings {
-    /// Refuses settings that cannot work, or would expose a key. It neither reads the key nor connects.
-    pub fn check(&self) -> Result<()> {
-        self.checked_url().map(drop)
-    }
-
-    fn checked_url(&self) -> Result<Url> {
-        let wrong = |why: &str| Err(Error::new(Code::Usage, why).hint(HOW_TO_SET));
-        let has_secret = |text: &str| !skill::find_secrets(text.as_bytes()).is_empty();
-        let url = Service::address(&self.url).map_err(|error| error.hint(HOW_TO_SET))?;
-        if self.name.trim().is_empty() || self.name.len() > NAME_BYTES {
-            return wrong(&format!("a model's name has 1 to {NAME_BYTES} bytes"));
-        }
-        if has_secret(&self.name) || has_secret(&self.url) {
-            return wrong("the model's name or URL holds a secret");
-        }
-        if !self.key_env.as_deref().is_none_or(Service::is_key_variable) {
-            return wrong("`key_env` is the name of a variable, in capitals, and never the key itself");
-        }
-        if self.timeout_seconds.is_some_and(|seconds| !(1..=MOST_SECONDS).contains(&seconds)) {
-            return wrong(&format!("a model's time-out is 1 to {MOST_SECONDS} seconds"));
-        }
-        if self.key_env.is_some() && !self.allow_plain_http {
-            let hint = "use https, or add --allow-plain-http to `soul config model` if you trust the network";
-            Service::ensure_safe_for_key(&url).map_err(|error| error.hint(hint))?;
-        }
-        Ok(url)
-    }
-}
 
 /// The model in the user's settings. It gets text and gives text: no tools, no files.
 pub struct Model {
@@ -174,13 +117,9 @@ impl Model {
         question.to_string()
     }
 
-    fn seconds(&self) -> u64 {
-        self.settings.timeout_seconds.unwrap_or(DEFAULT_SECONDS)
-    }
-
     /// Asks again only while the endpoint says that it is busy, which means that it has written nothing.
     fn send(&self, question: &str, progress: &mut dyn FnMut(Progress)) -> Result<Body> {
-        let deadline = Instant::now() + Duration::from_secs(self.seconds());
+        let deadline = Instant::now() + Duration::from_secs(self.settings.seconds());
         let left = || deadline.saturating_duration_since(Instant::now());
         let mut attempt = 1;
         loop {
@@ -219,10 +158,11 @@ impl Model {
 
     fn lost(&self, error: ureq::Error) -> Error {
         match error {
-            ureq::Error::Timeout(which) if which != ureq::Timeout::Connect => {
-                Error::new(Code::Remote, format!("the model did not finish within {} s", self.seconds()))
-                    .hint("allow more with the --timeout of `soul config model`")
-            }
+            ureq::Error::Timeout(which) if which != ureq::Timeout::Connect => Error::new(
+                Code::Remote,
+                format!("the model did not finish within {} s", self.settings.seconds()),
+            )
+            .hint("allow more with the --timeout of `soul config model`"),
             other => Error::new(Code::Remote, format!("{}: {}", self.url(), self.quote(&other)))
                 .hint("check that the server is running, and its URL in `soul config`"),
         }

@@ -42,11 +42,8 @@ pub struct Written {
 impl Written {
     /// Flat, and all text: the kind of schema that every endpoint can enforce.
     pub fn schema(kind: Kind, with_name: bool) -> Value {
-        let fields = with_name.then_some(&NAME).into_iter().chain(if kind == Kind::Script {
-            SCRIPT
-        } else {
-            PLAYBOOK
-        });
+        let of_kind = if kind == Kind::Script { SCRIPT } else { PLAYBOOK };
+        let fields = with_name.then_some(&NAME).into_iter().chain(of_kind);
         let properties: Map<_, _> = fields
             .map(|&(field, about)| (field.into(), json!({ "type": "string", "description": about })))
             .collect();
@@ -62,13 +59,15 @@ impl Written {
     }
 
     fn ensure_complete(&self) -> Result<()> {
-        let steps = self.script.is_none().then_some(("instructions", &self.instructions));
-        match [("description", &self.description)].into_iter().chain(steps).find(|it| it.1.trim().is_empty())
-        {
-            Some((field, _)) => Err(Error::new(Code::BadReply, format!("the model left the {field} empty"))
-                .hint("try again, or set a more capable model")),
-            None => Ok(()),
-        }
+        let empty = if self.description.trim().is_empty() {
+            "description"
+        } else if self.script.is_none() && self.instructions.trim().is_empty() {
+            "instructions"
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(Code::BadReply, format!("the model left the {empty} empty"))
+            .hint("try again, or set a more capable model"))
     }
 
     pub fn into_submission(self, name: &Name) -> Result<Submission> {

@@ -7,6 +7,7 @@ mod access;
 mod assets;
 mod changes;
 mod desk;
+mod dialog;
 mod layout;
 mod markdown;
 mod pages;

@@ -2,14 +2,16 @@
 
 use std::{fmt::Display, sync::LazyLock};
 
+use jiff::{Timestamp, tz::TimeZone};
 use maud::{Markup, html};
 use regex::Regex;
 
-use super::{Desk, route::Params};
+use super::route::Params;
+pub use crate::words::count;
 use crate::{
-    Code, Error, Result,
-    registry::Event,
-    skill::{visible, visible_line},
+    Code, Error,
+    registry::{Event, TestResult},
+    skill::{Name, visible, visible_line},
 };
 
 /// How many rows a list shows at once.
@@ -37,11 +39,6 @@ pub fn revealed(text: &str) -> Markup {
     } }
 }
 
-/// `1 line`, `2 lines`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// One of Soul's own sentences, in which backticks mark commands and names.
 pub fn sentence(sentence: &str) -> Markup {
     html! { @for (index, part) in visible_line(sentence).split('`').enumerate() {
@@ -52,6 +49,23 @@ pub fn sentence(sentence: &str) -> Markup {
 /// One of Soul's own words for a state or a level, which also picks its colour.
 pub fn badge(word: impl Display) -> Markup {
     html! { span.badge data-word=(word.to_string()) { (word.to_string()) } }
+}
+
+/// Whether a script's test passed, and what it printed.
+pub fn test_result(result: &TestResult) -> Markup {
+    html! {
+        p { "Its test " (badge(if result.passed { "passed" } else { "failed" })) }
+        @if !result.printed.is_empty() { (block(&result.printed)) }
+    }
+}
+
+pub fn signed_by(signers: &[Name]) -> Markup {
+    html! { @for (index, name) in signers.iter().enumerate() { (if index == 0 { "signed by " } else { ", " }) (name) } }
+}
+
+/// A time, in this machine's zone.
+pub fn moment(time: Timestamp) -> Markup {
+    html! { time datetime=(time) { (TimeZone::system().to_datetime(time).strftime("%b %-d, %Y, %R").to_string()) } }
 }
 
 pub fn error(error: &Error) -> Markup {
@@ -95,29 +109,16 @@ pub fn paged<'i, T>(items: &'i [T], params: &Params, name: &str) -> (&'i [T], Ma
     (&items[from..to], links)
 }
 
+/// The one of `choices` that the query's field `name` asks for, and the menu to choose with.
+pub fn filter<T: Copy + Display>(query: &Params, name: &str, choices: &[T]) -> (Option<T>, Markup) {
+    let is_chosen = |choice: &T| choice.to_string() == query.get(name);
+    let menu = html! { select name=(name) aria-label=(name) {
+        option value="" { "Any " (name) }
+        @for choice in choices { option selected[is_chosen(choice)] { (choice.to_string()) } }
+    } };
+    (choices.iter().copied().find(is_chosen), menu)
+}
+
 pub fn hidden(name: &str, value: impl Display) -> Markup {
     html! { input type="hidden" name=(name) value=(value.to_string()); }
-}
-
-/// A dialog's content: a preview with the fields that pin it, and the button that posts them to `action`.
-pub fn confirmation(title: &str, action: &str, verb: &str, preview: Markup) -> Markup {
-    html! { form method="post" action=(action) {
-        h2 #dialog-title { (text(title)) }
-        (preview)
-        div.result {}
-        div.actions { button type="button" data-closes { "Cancel" } button.primary { (verb) } }
-    } }
-}
-
-/// [`confirmation`] for a step that signs. It asks for the passphrase, which [`Desk::signer`] reads.
-pub fn signing(desk: &Desk, title: &str, action: &str, verb: &str, preview: Markup) -> Result<Markup> {
-    let asks = desk.signer(&Params::default())?.needs_passphrase()?;
-    let preview = html! {
-        (preview)
-        @if asks {
-            label { "Passphrase of your approval key" input type="password" name="passphrase" autocomplete="off" autofocus; }
-            p.hint { "It is used for this one signature, and not kept." }
-        }
-    };
-    Ok(confirmation(title, action, verb, preview))
 }

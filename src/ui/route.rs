@@ -1,6 +1,6 @@
 //! Turning plain, blocking functions into routes: a page answers a GET, and an action a form.
 
-use std::{fmt::Display, sync::Arc};
+use std::{fmt::Display, str::FromStr, sync::Arc};
 
 use axum::{
     extract::{Form, Query, State, rejection::FormRejection},
@@ -34,6 +34,16 @@ impl Params {
         self.0.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
     }
 
+    /// Whether the field is there and not empty, as a ticked box is.
+    pub fn has(&self, name: &str) -> bool {
+        !self.get(name).is_empty()
+    }
+
+    /// A field that may be left blank.
+    pub fn optional<T: FromStr>(&self, name: &str) -> Result<Option<T>, T::Err> {
+        Some(self.get(name).trim()).filter(|it| !it.is_empty()).map(str::parse).transpose()
+    }
+
     pub fn all(&self, name: &str) -> Vec<String> {
         self.0.iter().filter(|(key, _)| key == name).map(|(_, value)| value.clone()).collect()
     }
@@ -41,13 +51,8 @@ impl Params {
     /// A query like this one, with another value for `name`.
     pub fn with(&self, name: &str, value: impl Display) -> String {
         let others = self.0.iter().filter(|(key, value)| key != name && !value.is_empty());
-        format!(
-            "?{}",
-            Serializer::new(String::new())
-                .extend_pairs(others)
-                .append_pair(name, &value.to_string())
-                .finish()
-        )
+        let mut query = Serializer::new(String::new());
+        format!("?{}", query.extend_pairs(others).append_pair(name, &value.to_string()).finish())
     }
 }
 
@@ -64,6 +69,13 @@ pub enum Done {
     Ask(Markup),
     /// The browser goes to an address, or with an empty one stays, and shows a notice there.
     Go(String, Markup),
+}
+
+impl Done {
+    /// The page is drawn again where it is, with a notice.
+    pub fn stay(notice: Markup) -> Self {
+        Self::Go(String::new(), notice)
+    }
 }
 
 pub fn page(draw: fn(&Desk, &Params) -> Result<Page>) -> MethodRouter<Arc<Desk>> {
@@ -109,12 +121,12 @@ pub fn action(act: fn(&Desk, &Params) -> Result<Done>) -> MethodRouter<Arc<Desk>
 fn following(desk: &Desk, act: impl FnOnce() -> Result<Done>) -> Result<Done> {
     let follower = Follower::start(desk.home());
     let done = act();
-    let mut synced = follower.map(Follower::catch_up).unwrap_or_default();
-    synced.retain(|(_, outcome)| outcome.as_ref().map_or(true, Synced::has_failed));
+    let mut failed = follower.map(Follower::catch_up).unwrap_or_default();
+    failed.retain(|(_, outcome)| outcome.as_ref().map_or(true, Synced::has_failed));
     done.map(|done| match done {
         Done::Go(to, notice) => Done::Go(
             to,
-            html! { (notice) @for (path, _) in &synced {
+            html! { (notice) @for (path, _) in &failed {
                 p.hint { (parts::text(path.display())) " was not updated. " code { "soul sync" } " says why." }
             } },
         ),

@@ -3,11 +3,20 @@
 use std::{
     fs,
     os::unix::fs::{PermissionsExt, symlink},
+    path::PathBuf,
 };
 
-use soul::{Code, skill::File};
+use soul::{Code, Registry, skill::File, sources};
 
 use crate::world::{World, playbook, text_below, token};
+
+/// Imports all of `source`, and says how many skills that added.
+fn add(registry: &Registry, source: PathBuf) -> usize {
+    sources::add(registry, &sources::Request { source, ..Default::default() }, &|_, _| {})
+        .unwrap()
+        .added
+        .len()
+}
 
 /// Every object, reachable or not.
 fn objects(world: &World) -> String {
@@ -21,7 +30,7 @@ fn a_secret_stays_out_of_git_and_reaches_the_quarantine() {
     world.edit("deploy", &format!("edited {}", token()));
     world.draft("drafted", &format!("drafted {}", token()));
     fs::write(world.home_dir.join("added.md"), playbook("added", &format!("added {}", token()))).unwrap();
-    world.registry().add(&world.home_dir.join("added.md"), &|_, _| {}).unwrap();
+    add(&world.registry(), world.home_dir.join("added.md"));
     world.settle();
     for (id, text) in [("deploy", "edited"), ("drafted", "drafted"), ("added", "added")] {
         assert_eq!(world.approve(id).unwrap_err().code, Code::Held);
@@ -172,7 +181,7 @@ fn a_large_import_makes_a_sound_pack() {
             .unwrap();
     }
     let registry = world.registry();
-    assert_eq!(registry.add(&world.home_dir.join("source"), &|_, _| {}).unwrap().added.len(), 60);
+    assert_eq!(add(&registry, world.home_dir.join("source")), 60);
     assert!(!world.git(&["count-objects", "-v"]).contains("\npacks: 0"));
     world.shell("git index-pack --verify --strict .git/objects/pack/*.pack").ok();
     registry.approve(&registry.plan_approval_of_all(&[], true).unwrap(), &world.key("alice")).unwrap();

@@ -11,7 +11,7 @@ use super::{
     status::{Change, SUBMODULE, Status, Version},
     work_tree::{FILE_BYTES, WorkTree, as_path},
 };
-use crate::{capability::root::is_secret_shaped, skill};
+use crate::{capability::secrets::is_secret_shaped, skill};
 
 /// The most text, staged and unstaged together.
 const DIFF_BYTES: usize = 24 << 10;

@@ -11,6 +11,7 @@ use crate::{
     Code, Error, Result,
     mcp::page::Page,
     registry::{Candidate, Entry, Proposed},
+    skill::Finding,
 };
 
 /// A page of each lane must fit a model's context.
@@ -98,19 +99,23 @@ fn candidates(server: &Server) -> Result<Vec<Candidate>> {
 /// A candidate without its description or its findings' messages, which are unsigned text.
 pub(super) fn pending(candidate: &Candidate) -> Value {
     let Candidate { id, name, refines, state, findings, .. } = candidate;
-    let codes: BTreeSet<_> = findings.iter().map(|finding| &finding.code).collect();
+
     let beta = candidate.beta.as_ref().map(|beta| {
         let tests: Vec<_> = beta.tests.iter().map(|it| it.state).collect();
         json!({ "risk": beta.risk, "gates": beta.gates, "tests": tests })
     });
-    json!({ "id": id, "name": name, "refines": refines, "state": state, "findings": codes, "beta": beta })
+    json!({ "id": id, "name": name, "refines": refines, "state": state, "findings": codes(findings), "beta": beta })
 }
 
 /// A proposal without its text, which may be unsigned.
 pub(super) fn proposed(Proposed { name, stage, proposal, findings, .. }: &Proposed) -> Value {
     let (kind, risk) = proposal.as_ref().map(|it| (it.kind, it.risk)).unzip();
-    let codes: BTreeSet<_> = findings.iter().map(|finding| &finding.code).collect();
-    json!({ "name": name, "stage": stage, "kind": kind, "risk": risk, "findings": codes })
+
+    json!({ "name": name, "stage": stage, "kind": kind, "risk": risk, "findings": codes(findings) })
+}
+
+fn codes(findings: &[Finding]) -> BTreeSet<&str> {
+    findings.iter().map(|finding| finding.code.as_str()).collect()
 }
 
 /// There is a hand-off only while the text is signed.

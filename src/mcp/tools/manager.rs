@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Server, Tool, inventory::pending};
 use crate::{
-    Code, Error, Registry, Result,
+    Registry, Result,
     registry::{Candidate, Submission},
     skill::{File, Finding, MAIN_FILE, State},
 };
@@ -41,10 +41,7 @@ impl Tool for SkillManager {
     const READ_ONLY: bool = false;
 
     fn call(self, server: &Server) -> Result<CallToolResult> {
-        let registry = server.registry()?.ok_or_else(|| {
-            Error::new(Code::NoRegistry, "there is no registry to take the draft")
-                .hint("ask the user to run `soul up`, and to restart this server")
-        })?;
+        let registry = server.registry_for("draft")?;
         let files = self.files.into_iter().flatten().map(|(path, text)| (path, text.into_bytes())).collect();
         let submission = Submission { name: self.name, content: self.content, files };
         let candidate = match self.action {
@@ -52,24 +49,27 @@ impl Tool for SkillManager {
             Action::Refine => registry.refine(&submission)?,
         };
         // A finding may quote its file, and the candidate may hold unsigned files that others wrote.
-        let is_own = |finding: &&Finding| {
-            finding.code != Candidate::TEST_FINDING
-                && finding
-                    .file
-                    .as_ref()
-                    .is_some_and(|path| path == MAIN_FILE || submission.files.contains_key(path))
-        };
+        let was_sent = |path: &String| path == MAIN_FILE || submission.files.contains_key(path);
+        let is_own =
+            |it: &&Finding| it.code != Candidate::TEST_FINDING && it.file.as_ref().is_some_and(was_sent);
         Ok(CallToolResult::structured(json!({
             "candidate": pending(&candidate),
             "advice": candidate.findings.iter().filter(is_own).collect::<Vec<_>>(),
             "test": test(&registry, &candidate, &submission)?,
-            "next": match &candidate.test {
-                Some(test) if !test.passed => "It is kept, but blocked until its test passes. Correct it with `refine`.",
-                _ if candidate.beta.is_some() && candidate.state == State::Blocked => "It is kept, but does not meet its proposal. See the lane `proposals` of skill_inventory.",
-                _ if candidate.state == State::Blocked => "It is kept, but blocked. If it needs a proposal, use skill_propose.",
-                _ => "It is not live. Tell the user that it waits in `soul review`.",
-            },
+            "next": next_step(&candidate),
         })))
+    }
+}
+
+fn next_step(candidate: &Candidate) -> &'static str {
+    if candidate.test.as_ref().is_some_and(|test| !test.passed) {
+        "It is kept, but blocked until its test passes. Correct it with `refine`."
+    } else if candidate.state != State::Blocked {
+        "It is not live. Tell the user that it waits in `soul review`."
+    } else if candidate.beta.is_some() {
+        "It is kept, but does not meet its proposal. See the lane `proposals` of skill_inventory."
+    } else {
+        "It is kept, but blocked. If it needs a proposal, use skill_propose."
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Server, Tool, inventory::proposed};
 use crate::{
-    Code, Error, Result,
+    Result,
     registry::{Proposal, RequiredTest, Risk},
     skill::{Kind, Provenance},
 };
@@ -57,10 +57,7 @@ impl Tool for SkillPropose {
     const READ_ONLY: bool = false;
 
     fn call(self, server: &Server) -> Result<CallToolResult> {
-        let registry = server.registry()?.ok_or_else(|| {
-            Error::new(Code::NoRegistry, "there is no registry to take the proposal")
-                .hint("ask the user to run `soul up`, and to restart this server")
-        })?;
+        let registry = server.registry_for("proposal")?;
         let proposal = Proposal {
             name: self.name.parse()?,
             kind: match self.kind {

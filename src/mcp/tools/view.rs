@@ -40,11 +40,9 @@ impl Tool for SkillView {
         };
         let (file, uri) = (resources::file(server, &skill, &path)?, Address::uri(&self.name, &path));
         if file.bytes.len() as u64 > limits::MAIN_BYTES {
-            return Err(Error::new(
-                Code::Limit,
-                format!("`{path}` is larger than {} MiB", limits::MAIN_BYTES >> 20),
-            )
-            .hint(format!("open it in the skill's folder, or read the resource {uri}")));
+            let message = format!("`{path}` is larger than {} MiB", limits::MAIN_BYTES >> 20);
+            return Err(Error::new(Code::Limit, message)
+                .hint(format!("open it in the skill's folder, or read the resource {uri}")));
         }
         Ok(CallToolResult::success(vec![match decode(&file.bytes) {
             Some(text) => ContentBlock::text(text),

@@ -10,7 +10,7 @@ use crate::{
     export::{self, Agent, HookEntry, Scope, ServerEntry, Site, StepKind, Synced, Target},
     skill::Digest,
     ui::{
-        Desk,
+        Desk, dialog,
         parts::{self, hidden, sentence, text},
         route::{Done, Params, action},
     },
@@ -150,7 +150,7 @@ fn ask(desk: &Desk, form: &Params) -> Result<Done> {
         @for field in ["agent", "scope", "way"] { (hidden(field, form.get(field))) }
     };
     let title = format!("Connect {}", form.get("agent"));
-    Ok(Done::Ask(parts::confirmation(&title, "/setup/connect", "Connect", preview)))
+    Ok(dialog::ask(&title, "/setup/connect", "Connect", preview))
 }
 
 fn connect(desk: &Desk, form: &Params) -> Result<Done> {

@@ -9,7 +9,7 @@ use crate::{
     Result,
     capability::{self, Moment},
     ui::{
-        Desk,
+        Desk, dialog,
         parts::{self, count, hidden, revealed, text},
         route::{Done, Params, action},
     },
@@ -52,12 +52,12 @@ fn ask(desk: &Desk, form: &Params) -> Result<Done> {
         p { "An agent composed " code { (text(&preview.path)) } " (" (count(preview.bytes, "byte")) ")." }
         pre.block.reading tabindex="0" { "\n" (revealed(&content)) }
     };
-    Ok(Done::Ask(parts::confirmation("Write this file?", "/artifact/confirm", "Write it", body)))
+    Ok(dialog::ask("Write this file?", "/artifact/confirm", "Write it", body))
 }
 
 fn confirm(desk: &Desk, form: &Params) -> Result<Done> {
     let done = capability::confirm(desk.home(), form.get("token"), Moment::now())?;
-    Ok(Done::Go(String::new(), html! { p { "Wrote " code { (text(done.path)) } } }))
+    Ok(Done::stay(html! { p { "Wrote " code { (text(done.path)) } } }))
 }
 
 fn ask_to_discard(_: &Desk, form: &Params) -> Result<Done> {
@@ -65,10 +65,10 @@ fn ask_to_discard(_: &Desk, form: &Params) -> Result<Done> {
         (hidden("token", form.get("token")))
         p { code { (text(form.get("path"))) } " is not written, and its text is not kept." }
     };
-    Ok(Done::Ask(parts::confirmation("Discard this file?", "/artifact/discard", "Discard", body)))
+    Ok(dialog::ask("Discard this file?", "/artifact/discard", "Discard", body))
 }
 
 fn discard(desk: &Desk, form: &Params) -> Result<Done> {
     let done = capability::discard(desk.home(), form.get("token"), Moment::now())?;
-    Ok(Done::Go(String::new(), html! { p { "Discarded the preview of " code { (text(done.path)) } } }))
+    Ok(Done::stay(html! { p { "Discarded the preview of " code { (text(done.path)) } } }))
 }

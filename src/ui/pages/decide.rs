@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use axum::Router;
 use maud::{Markup, html};
 
-use super::{dossier, review};
+use super::{dossier, proposal, review};
 use crate::{
     Code, Error, Registry, Result,
     registry::{Approval, Candidate, Event},
@@ -15,6 +15,7 @@ use crate::{
     ui::{
         Desk,
         changes::{self, Sheet},
+        dialog,
         parts::{self, PAGE, count, hidden, sentence, text},
         route::{Done, Params, action},
     },
@@ -65,12 +66,11 @@ fn subject(candidates: &[Candidate]) -> String {
 
 /// A review page, which alone says what it has `shown`, gives way to the next. Other pages stay.
 fn onward(desk: &Desk, form: &Params, events: &[Event]) -> Result<Done> {
-    let mut to = String::new();
-    if !form.get("shown").is_empty() {
-        let [_, next] = review::neighbours(desk, unpin(form.get("pin"))?.1);
-        to = next.unwrap_or_else(|| "/".into());
+    if !form.has("shown") {
+        return Ok(Done::stay(parts::events(events)));
     }
-    Ok(Done::Go(to, parts::events(events)))
+    let [_, next] = review::neighbours(desk, unpin(form.get("pin"))?.1);
+    Ok(Done::Go(next.unwrap_or_else(|| "/".into()), parts::events(events)))
 }
 
 fn ask_to_approve(desk: &Desk, form: &Params) -> Result<Done> {
@@ -94,14 +94,13 @@ fn ask_to_approve(desk: &Desk, form: &Params) -> Result<Done> {
             @for error in &left { p.notice.warn { "Left out: " (sentence(&error.message)) } }
             @for entry in entries { (entry) }
         }
-        (allowances(holds))
+        (dialog::allowances(holds))
         @if !preview.unshown.is_empty() { label.inline {
             input type="checkbox" name="unshown" required;
             span { "Also sign what was not shown of " (text(preview.unshown.join(", "))) }
         } }
     };
-    parts::signing(desk, &format!("Approve {}", subject(&batch)), "/approve/sign", "Sign", body)
-        .map(Done::Ask)
+    dialog::ask_to_sign(desk, &format!("Approve {}", subject(&batch)), "/approve/sign", "Sign", body)
 }
 
 /// Accounts for every byte that a signature would cover: it was on the page, is drawn here, or is named as unshown.
@@ -150,21 +149,13 @@ fn heading(it: &Candidate) -> Markup {
     } }
 }
 
-/// One box for each kind of hold. The library refuses unless all are ticked.
-pub fn allowances(holds: impl IntoIterator<Item = impl AsRef<str>>) -> Markup {
-    html! { @for code in holds { label.inline {
-        input type="checkbox" name="allow" value=(code.as_ref()) required;
-        span { "Allow " code { (text(code.as_ref())) } ". The commit records that." }
-    } } }
-}
-
 fn approve(desk: &Desk, form: &Params) -> Result<Done> {
     let (registry, mut approval, allow) = (desk.registry()?, Approval::default(), form.all("allow"));
     pinned(form, |id| registry.candidate(id))?.into_iter().try_for_each(|it| approval.add(it, &allow))?;
     let events = registry.approve(&approval, &desk.signer(form)?)?;
     if approval.candidates().any(|it| it.beta.is_some()) {
         // Its next step is on the same page.
-        return Ok(Done::Go(String::new(), parts::events(&events)));
+        return Ok(Done::stay(parts::events(&events)));
     }
     onward(desk, form, &events)
 }
@@ -179,18 +170,9 @@ fn ask_to_reject(desk: &Desk, form: &Params) -> Result<Done> {
             @for effect in registry.rejection_effects(it)? { p.notice.warn { "Note that " (text(effect)) "." } }
         } } }
         p.hint { "What is rejected stays in history, or in the quarantine if it may not enter git." }
-        (reason_field())
+        (dialog::reason_field())
     };
-    Ok(Done::Ask(parts::confirmation(
-        &format!("Reject {}", subject(&batch)),
-        "/reject/confirm",
-        "Reject",
-        body,
-    )))
-}
-
-pub fn reason_field() -> Markup {
-    html! { label { "Why, for the log (optional)" input name="reason" autocomplete="off" autofocus; } }
+    Ok(dialog::ask(&format!("Reject {}", subject(&batch)), "/reject/confirm", "Reject", body))
 }
 
 fn reject(desk: &Desk, form: &Params) -> Result<Done> {
@@ -211,14 +193,14 @@ fn ask_to_promote(desk: &Desk, form: &Params) -> Result<Done> {
             (changes::diff(&registry.replaced_by(&it)?, &it.read()?.files))
         } }
     };
-    Ok(Done::Ask(parts::confirmation(&format!("Promote {}", it.id), "/promote/confirm", "Promote", body)))
+    Ok(dialog::ask(&format!("Promote {}", it.id), "/promote/confirm", "Promote", body))
 }
 
 fn promote(desk: &Desk, form: &Params) -> Result<Done> {
     let registry = desk.registry()?;
     let it = pinned(form, |id| registry.plan_promotion(id))?.remove(0);
     let events = registry.promote_beta(&it)?;
-    Ok(Done::Go(super::proposal::address(&it.name), parts::events(&events)))
+    Ok(Done::Go(proposal::address(&it.name), parts::events(&events)))
 }
 
 fn rebase(desk: &Desk, form: &Params) -> Result<Done> {

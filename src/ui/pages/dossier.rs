@@ -8,7 +8,7 @@ use crate::{
     skill::{self, Document, Files, Finding, Kind, Name, mask_secrets},
     ui::{
         changes,
-        parts::{PAGE, badge, block, count, text},
+        parts::{PAGE, badge, block, count, test_result, text},
     },
 };
 
@@ -75,10 +75,7 @@ fn compared(title: &str, old: &[String], new: &[String]) -> Markup {
 pub fn evidence(it: &Candidate) -> Markup {
     html! { @if it.kind == Kind::Script || it.beta.is_some() { section.card {
         h2 { "Evidence" }
-        @if let Some(test) = &it.test {
-            p { "Its own test " (badge(if test.passed { "passed" } else { "failed" })) }
-            @if !test.printed.is_empty() { (block(&test.printed)) }
-        }
+        @if let Some(test) = &it.test { (test_result(test)) }
         @if let Some(beta) = &it.beta { (required_tests(beta)) }
         @if !it.trials.is_empty() {
             h3 { (count(it.trials.len(), "trial")) " of this revision" }

@@ -1,4 +1,4 @@
-//! The editor: a skill's texts, what its checks say, saving, and trying what was saved.
+//! The editor: a skill's texts, what its checks say, and saving.
 //!
 //! A save leaves the text boxes alone, with their carets and undo history. Its answer holds the parts of the
 //! page that changed, which `write.js` puts in place by their ids.
@@ -8,23 +8,20 @@ use std::sync::Arc;
 use axum::Router;
 use maud::{Markup, html};
 
-use super::run;
+use super::{dossier, review, trial, write};
 use crate::{
     Code, Error, Registry, Result,
-    registry::{Beta, Candidate, Edit, Gate, Opened, Subject},
-    runner::Run,
-    sandbox::Failure,
-    shelf::View,
-    skill::{self, Digest, Kind, MAIN_FILE},
+    registry::{Candidate, Edit, Opened, Subject},
+    skill::{self, Digest, MAIN_FILE},
     ui::{
         Desk,
         parts::{self, badge, block, hidden, sentence, text},
-        route::{Done, Params, action, href},
+        route::{Done, Params, action},
     },
 };
 
 pub fn routes() -> Router<Arc<Desk>> {
-    Router::new().route("/write/save", action(save)).route("/write/try", action(try_out))
+    Router::new().route("/write/save", action(save))
 }
 
 /// The whole editor. `more` goes at the end of its side column.
@@ -53,27 +50,9 @@ pub fn draw(subject: &Subject, opened: &Opened, more: &Markup) -> Markup {
             }
             div.stack.side {
                 section.card aria-live="polite" { h2 { "Checks" } (checks(subject, opened.candidate.as_ref())) }
-                (trial_form(is_script))
+                (trial::form(is_script))
                 (more)
             }
-        }
-    }
-}
-
-/// The card that tries a candidate, for pages that have no editor.
-pub fn try_card(candidate: &Candidate) -> Markup {
-    html! { (hidden_for_trial(candidate)) (trial_form(candidate.kind == Kind::Script)) }
-}
-
-fn trial_form(is_script: bool) -> Markup {
-    html! {
-        form.card #trial method="post" action="/write/try" {
-            h2 { "Try" }
-            p.hint { @if is_script { "Runs the saved script once, and keeps the trial for its reviewer." }
-                     @else { "Shows what an agent would get from the saved text." } }
-            label { @if is_script { "Input" } @else { "Arguments" } textarea #trial-input name="input" rows="2" spellcheck="false" {} }
-            button { "Try" }
-            div.result #tried aria-live="polite" {}
         }
     }
 }
@@ -104,7 +83,7 @@ fn mark(path: &str, text: &str) -> String {
 }
 
 /// A subject and its revision in one field, so that a button can carry them.
-fn pin(subject: &Subject, digest: Digest) -> String {
+pub fn pin(subject: &Subject, digest: Digest) -> String {
     match subject {
         Subject::New => String::new(),
         Subject::Rescued => "rescued".into(),
@@ -113,7 +92,7 @@ fn pin(subject: &Subject, digest: Digest) -> String {
     }
 }
 
-fn unpin(pin: &str) -> Result<(Subject, Option<Digest>)> {
+pub fn unpin(pin: &str) -> Result<(Subject, Option<Digest>)> {
     match Vec::from_iter(pin.splitn(3, ' '))[..] {
         [""] => Ok((Subject::New, None)),
         ["rescued"] => Ok((Subject::Rescued, None)),
@@ -130,7 +109,7 @@ fn heading(subject: &Subject, candidate: Option<&Candidate>) -> Markup {
             (badge(it.state))
             @if it.beta.is_some() { (badge("beta")) }
             (badge(it.provenance))
-            a href=(href("/review", &[("id", &it.id)])) { "Review" }
+            a href=(review::address(&it.id)) { "Review" }
         }
         (Subject::Live(name), _) => { h1 { (text(name)) } (badge("live")) }
         _ => { h1 { "New skill" } }
@@ -140,43 +119,25 @@ fn heading(subject: &Subject, candidate: Option<&Candidate>) -> Markup {
 fn checks(subject: &Subject, candidate: Option<&Candidate>) -> Markup {
     html! { div #checks { @match (subject, candidate) {
         (_, Some(it)) => {
-            (hidden_for_trial(it))
+            (trial::pin_field(it))
             @if !it.signed_by.is_empty() { p.notice.warn { "This revision is signed. A changed one must be signed again." } }
             @if !it.is_recordable() { p.notice.warn { "It holds a secret, so it is on disk but not in git." } }
-            @if let Some(test) = &it.test {
-                p { "Its test " (badge(if test.passed { "passed" } else { "failed" })) }
-                @if !test.printed.is_empty() { (block(&test.printed)) }
-            }
+            @if let Some(test) = &it.test { (parts::test_result(test)) }
             @if it.findings.is_empty() { p.faint { "There are no findings." } }
             ul.checks { @for finding in it.findings.iter().take(parts::PAGE) { li {
                 (badge(finding.level)) " " (place(finding.file.as_deref(), finding.line))
                 p { (sentence(&finding.message)) }
             } } }
             @if it.findings.len() > parts::PAGE { p.hint { "The review page has the rest." } }
-            @if let Some(beta) = &it.beta { (required_tests(beta)) }
+            @if let Some(beta) = &it.beta { (dossier::required_tests(beta)) }
         }
         (Subject::Live(_), _) => p.hint { "Saving makes a refinement. Agents keep the live revision until that is approved." },
         _ => p.hint { (sentence("Saving checks it and puts it in the queue, under the `name` in its frontmatter.")) },
     } } }
 }
 
-fn hidden_for_trial(candidate: &Candidate) -> Markup {
-    let pin = pin(&Subject::Candidate(candidate.id.clone()), candidate.digest);
-    html! { input type="hidden" form="trial" name="pin" value=(pin); }
-}
-
-fn required_tests(beta: &Beta) -> Markup {
-    html! {
-        h3 { "Required by its proposal" }
-        ul.checks { @for it in &beta.tests { li {
-            (badge(it.state)) " " code { (text(&it.test.input)) } " → " code { (text(&it.test.expected)) }
-            @if let Some(failure) = &it.failure { p { (text(failure)) } }
-        } } }
-    }
-}
-
 /// A file and line, as a link if there is a text box to go to.
-fn place(file: Option<&str>, line: Option<u32>) -> Markup {
+pub fn place(file: Option<&str>, line: Option<u32>) -> Markup {
     let Some(file) = file else { return html! {} };
     let label = html! { (text(file)) @if let Some(line) = line { ":" (line) } };
     match Edit::FILES.iter().find(|it| it.eq_ignore_ascii_case(file)) {
@@ -198,7 +159,7 @@ fn save(desk: &Desk, form: &Params) -> Result<Done> {
         }
         saved => saved?,
     };
-    let address = href("/write", &[("id", &candidate.id)]);
+    let address = write::address(&candidate.id);
     if !onto.is_empty() {
         // The text boxes may lack the other side's changes.
         return Ok(Done::Go(address, html! { p { "Saved " code { (text(&candidate.id)) } "." } }));
@@ -242,8 +203,8 @@ fn conflict(registry: &Registry, edit: &Edit, held: &[String]) -> Result<Markup>
         .filter(|(path, text)| now.editable().contains(path) && !held.contains(&mark(path, text)))
         .collect();
     let (address, verb) = match &subject {
-        Subject::Live(name) => (href("/write", &[("name", name)]), "Save mine as a refinement"),
-        _ => (href("/write", &[("id", now.candidate.as_ref().map_or("", |it| &it.id))]), "Save mine over it"),
+        Subject::Live(name) => (write::live_address(name), "Save mine as a refinement"),
+        _ => (write::address(now.candidate.as_ref().map_or("", |it| &it.id)), "Save mine over it"),
     };
     Ok(html! { div.conflict {
         h2 role="alert" {
@@ -262,29 +223,4 @@ fn conflict(registry: &Registry, edit: &Edit, held: &[String]) -> Result<Markup>
             span.hint { "What a save replaces stays in git, or in the quarantine if it holds a secret." }
         }
     } })
-}
-
-fn try_out(desk: &Desk, form: &Params) -> Result<Done> {
-    let (Subject::Candidate(id), Some(digest)) = unpin(form.get("pin"))? else {
-        return Err(Error::new(Code::Usage, "there is no candidate to try yet").hint("save it first"));
-    };
-    let (candidate, input) = (desk.registry()?.candidate(&id)?, skill::with_lf(form.get("input")));
-    if candidate.digest != digest {
-        return Err(Error::new(
-            Code::Superseded,
-            format!("`{id}` was changed elsewhere after you opened it"),
-        )
-        .hint("nothing was run"));
-    }
-    let outcome = if candidate.kind == Kind::Script {
-        let ran = Gate::new(desk.home()).trial(&candidate, &input)?;
-        desk.catch_up();
-        let failure = |it: &Failure| html! { (place(it.file.as_deref(), it.line)) " " (text(&it.message)) };
-        run::outcome(&Run::new(candidate.name, digest, ran), failure)
-    } else {
-        html! { h3 { "An agent would get" } (block(&View::of_candidate(&candidate, &input)?.to_string())) }
-    };
-    Ok(Done::Show(
-        html! { h3 { "Given" } @if input.is_empty() { p.faint { "Nothing" } } @else { (block(&input)) } (outcome) },
-    ))
 }

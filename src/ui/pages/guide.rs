@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use maud::{Markup, html};
 
-use super::skills::filter;
+use super::skill;
 use crate::{
     Result,
     guide::{Article, Guide, Reader},
@@ -13,8 +13,8 @@ use crate::{
     ui::{
         Desk,
         layout::{Page, Section},
-        parts::{self, badge, sentence, text},
-        route::{Params, href, page},
+        parts::{self, badge, filter, sentence, text},
+        route::{Params, page},
     },
 };
 
@@ -25,8 +25,8 @@ pub fn routes() -> Router<Arc<Desk>> {
 }
 
 fn guide(desk: &Desk, query: &Params) -> Result<Page> {
-    let (whole, words) =
-        (desk.kept(|desk| Guide::open(&desk.shelf()?, Reader::Person))?, query.get("q").trim());
+    let whole = desk.kept(|desk| Guide::open(&desk.shelf()?, Reader::Person))?;
+    let words = query.get("q").trim();
     let guide = if words.is_empty() { whole } else { Arc::new(Guide::clone(&whole).matching(words)) };
     let (wanted, states) = filter(query, "state", &STATES);
     let found: Vec<_> =
@@ -79,7 +79,7 @@ fn article(article: &Article, is_open: bool) -> Markup {
             dt { "Result" } dd { (prose(&workflow.result)) }
             dt { "Boundary" } dd { (prose(&workflow.boundary)) }
             @if !skills.is_empty() { dt { "Skills" } dd.actions {
-                @for name in skills { a href=(href("/skill", &[("name", name)])) { (text(name)) } }
+                @for name in skills { a href=(skill::address_of(name)) { (text(name)) } }
             } }
             @if !article.toolsets.is_empty() { dt { "Toolsets" } dd { (text(article.toolsets.join(", "))) } }
             @if workflow.needs_model { dt { "Model" } dd { "It uses the model in your settings." } }

@@ -3,14 +3,13 @@
 use std::{collections::HashSet, sync::Arc};
 
 use axum::Router;
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
 use super::{revert, skill};
 use crate::{
     Result,
     registry::{Action, Entry, LogCache, LogEntry},
-    skill::Name,
     ui::{
         Desk,
         layout::{Page, Section},
@@ -75,17 +74,8 @@ fn row(entry: &LogEntry, now: Option<&Entry>, can_undo: bool, zone: &TimeZone) -
             @if let Some(reason) = &entry.reason { p.clamp { (text(reason)) } }
         }
         span.who { @if entry.signers.is_empty() { span.faint { "by " (text(&entry.author)) } }
-                   @else { span.proven { (signed_by(&entry.signers)) } } }
+                   @else { span.proven { (parts::signed_by(&entry.signers)) } } }
         code title=(entry.commit) { (format!("{:.8}", entry.commit)) }
         div.undo { @if can_undo { (revert::undo_button(entry)) } }
     } }
-}
-
-pub fn signed_by(signers: &[Name]) -> Markup {
-    html! { @for (index, name) in signers.iter().enumerate() { (if index == 0 { "signed by " } else { ", " }) (name) } }
-}
-
-/// A time, in this machine's zone.
-pub fn moment(time: Timestamp) -> Markup {
-    html! { time datetime=(time) { (TimeZone::system().to_datetime(time).strftime("%b %-d, %Y, %R").to_string()) } }
 }

@@ -1,4 +1,4 @@
-//! The pages. Each module has its `routes`: the page, and the actions of its forms.
+//! The pages, and the parts that several of them show. `routes` are a page and the actions of its forms.
 
 mod agents;
 mod artifacts;
@@ -17,6 +17,7 @@ mod run;
 mod setup;
 mod skill;
 mod skills;
+mod trial;
 mod write;
 
 use std::sync::Arc;
@@ -28,7 +29,6 @@ use crate::{Code, Error, Result};
 
 pub fn routes() -> Router<Arc<Desk>> {
     let sections: [Router<Arc<Desk>>; _] = [
-        // One line for each module.
         agents::routes(),
         artifacts::routes(),
         decide::routes(),
@@ -44,6 +44,7 @@ pub fn routes() -> Router<Arc<Desk>> {
         setup::routes(),
         skill::routes(),
         skills::routes(),
+        trial::routes(),
         write::routes(),
     ];
     sections.into_iter().fold(Router::new(), Router::merge)

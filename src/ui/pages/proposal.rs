@@ -5,14 +5,14 @@ use std::sync::Arc;
 use axum::Router;
 use maud::{Markup, html};
 
-use super::{decide, dossier, editor, review};
+use super::{decide, dossier, review, skill, trial, write};
 use crate::{
     Code, Registry, Result,
     registry::{Candidate, Proposed, Stage},
     skill::{Level, State},
     studio::Model,
     ui::{
-        Desk,
+        Desk, dialog,
         layout::{Live, Page, Section},
         parts::{self, badge, hidden, revealed, sentence, text},
         route::{Done, Params, action, href, page},
@@ -66,7 +66,7 @@ fn proposal(desk: &Desk, query: &Params) -> Result<Page> {
                     @if it.stage == Stage::Voided { p.notice.warn { "It was edited, which voided its scope." } }
                     @if it.stage != Stage::Finished { (dossier::signatures(&it.signed_by, &it.may_sign)) }
                 }
-                @if let Some(beta) = &beta { (dossier::evidence(beta)) (editor::try_card(beta)) }
+                @if let Some(beta) = &beta { (dossier::evidence(beta)) (trial::card(beta)) }
             }
         }
     };
@@ -91,11 +91,14 @@ fn pinned(registry: &Registry, form: &Params) -> Result<Proposed> {
     if is_same { Ok(it) } else { Err(it.superseded()) }
 }
 
+fn is_blocked(it: &Proposed) -> bool {
+    it.findings.iter().any(|finding| finding.level == Level::Error)
+}
+
 fn next_step(desk: &Desk, it: &Proposed, beta: Option<&Candidate>) -> Markup {
-    let is_blocked = it.findings.iter().any(|it| it.level == Level::Error);
     html! { @match (it.stage, beta) {
-        (Stage::Finished, _) => a.button href=(href("/skill", &[("name", &it.name)])) { "See the skill" },
-        (Stage::Scoped, None) => a.button.primary href=(href("/write", &[("id", &it.name)])) {
+        (Stage::Finished, _) => a.button href=(skill::address_of(&it.name)) { "See the skill" },
+        (Stage::Scoped, None) => a.button.primary href=(write::address(&it.name)) {
             @if Model::require(desk.home()).is_ok() { "Build with the model" } @else { "Build by hand" }
         },
         (Stage::Scoped, Some(beta)) => {
@@ -104,7 +107,7 @@ fn next_step(desk: &Desk, it: &Proposed, beta: Option<&Candidate>) -> Markup {
                 button.primary formaction="/promote" name="pin" value=(decide::pin(beta)) { "Promote" }
             }
         }
-        _ => button.primary data-key="a" formaction="/scope" disabled[is_blocked] { "Sign the scope" },
+        _ => button.primary data-key="a" formaction="/scope" disabled[is_blocked(it)] { "Sign the scope" },
     } }
 }
 
@@ -131,7 +134,7 @@ pub fn gates(stage: Stage, beta: Option<&Candidate>) -> Markup {
 fn terms(it: &Proposed) -> Markup {
     html! {
         (dossier::findings(&it.findings, None))
-        @if it.findings.iter().any(|it| it.level == Level::Error) { p.hint { (sentence(&it.next_step())) } }
+        @if is_blocked(it) { p.hint { (sentence(&it.next_step())) } }
         dl.facts.terms {
             @if let Some(proposal) = &it.proposal {
                 dt { "Scope" } dd { (revealed(&proposal.scope)) }
@@ -154,7 +157,7 @@ fn overlap(desk: &Desk, it: &Proposed) -> Markup {
     let open = it.proposal.as_ref().filter(|_| it.stage != Stage::Finished);
     html! { @match open.map(|it| desk.search().covering(it)).transpose() {
         Ok(hits) => @for hit in hits.iter().flatten() { p.notice.warn {
-            "The live skill " a href=(href("/skill", &[("name", &hit.name)])) { (hit.name) } " may already cover this."
+            "The live skill " a href=(skill::address_of(&hit.name)) { (hit.name) } " may already cover this."
         } },
         Err(error) => p.notice.warn { "Not compared with the live skills: " (text(error)) },
     } }
@@ -166,28 +169,22 @@ fn ask_to_scope(desk: &Desk, form: &Params) -> Result<Done> {
         (pins(&it))
         p { "This agrees to what is asked for. It approves no code." }
         div.batch tabindex="0" { (overlap(desk, &it)) (terms(&it)) }
-        (decide::allowances(it.holds()))
+        (dialog::allowances(it.holds()))
     };
-    parts::signing(desk, &format!("Sign the scope of {}", it.name), "/scope/sign", "Sign", body)
-        .map(Done::Ask)
+    dialog::ask_to_sign(desk, &format!("Sign the scope of {}", it.name), "/scope/sign", "Sign", body)
 }
 
 fn scope(desk: &Desk, form: &Params) -> Result<Done> {
     let registry = desk.registry()?;
     let Proposed { name, digest, .. } = pinned(&registry, form)?;
     let seen = registry.plan_scope(&format!("{name}@{digest}"), &form.all("allow"), false)?;
-    Ok(Done::Go(String::new(), parts::events(&registry.scope(&seen, &desk.signer(form)?)?)))
+    Ok(Done::stay(parts::events(&registry.scope(&seen, &desk.signer(form)?)?)))
 }
 
 fn ask_to_close(desk: &Desk, form: &Params) -> Result<Done> {
     let it = pinned(&desk.registry()?, form)?;
-    let body = html! { (pins(&it)) p { (it.closing_effect()) } (decide::reason_field()) };
-    Ok(Done::Ask(parts::confirmation(
-        &format!("Close the proposal {}", it.name),
-        "/close/confirm",
-        "Close it",
-        body,
-    )))
+    let body = html! { (pins(&it)) p { (it.closing_effect()) } (dialog::reason_field()) };
+    Ok(dialog::ask(&format!("Close the proposal {}", it.name), "/close/confirm", "Close it", body))
 }
 
 fn close(desk: &Desk, form: &Params) -> Result<Done> {

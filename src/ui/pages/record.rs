@@ -16,8 +16,7 @@ const TALLEST: f64 = 88.0;
 
 pub fn summary(record: &Record) -> Markup {
     html! {
-        // Rounding down keeps a skill that has failed from showing 100%.
-        @if let Some(rate) = (100 * record.successes).checked_div(record.runs) {
+        @if let Some(rate) = record.success_percent() {
             div { strong { (rate) "%" } " of " (count(record.runs as usize, "run")) " worked" }
         }
         @if record.uses > 0 { div { (count(record.uses as usize, "load")) } }

@@ -107,11 +107,8 @@ fn apply(desk: &Desk, form: &Params) -> Result<Done> {
             .hint("nothing was retired; load the page again to see the new plan"));
     }
     let events = upkeep::apply(&registry, &retirees)?;
-    Ok(Done::Go(
-        String::new(),
-        html! {
-            (parts::events(&events))
-            @if events.len() < retirees.len() { p.hint { "The rest stay: the checked-out branch does not have them as they were judged." } }
-        },
-    ))
+    Ok(Done::stay(html! {
+        (parts::events(&events))
+        @if events.len() < retirees.len() { p.hint { "The rest stay: the checked-out branch does not have them as they were judged." } }
+    }))
 }

@@ -8,9 +8,9 @@ use maud::{Markup, html};
 use crate::{
     Code, Error, Registry, Result,
     registry::{Entry, LogEntry, Reversal, Tier},
-    skill::{Digest, Files},
+    skill::Digest,
     ui::{
-        Desk, changes,
+        Desk, changes, dialog,
         parts::{self, hidden},
         route::{Done, Params, action},
     },
@@ -46,8 +46,7 @@ fn plan(desk: &Desk, form: &Params) -> Result<(Registry, Reversal, Digest)> {
         Some(catalog) => Registry::open(catalog.root(), desk.home())?,
         None => desk.registry()?,
     };
-    let to = Some(form.get("to")).filter(|it| !it.is_empty()).map(str::parse).transpose();
-    let to = to.map_err(|_| Error::new(Code::Usage, "a revision is a number"))?;
+    let to = form.optional("to").map_err(|_| Error::new(Code::Usage, "a revision is a number"))?;
     let reversal = registry.plan_revert(form.get("name"), to)?;
     // Only a removal is undone by bringing back the newest revision.
     let newest = Some(reversal.from).filter(|&from| reversal.to != Some(from));
@@ -69,9 +68,7 @@ fn ask(desk: &Desk, form: &Params) -> Result<Done> {
     let preview = html! {
         @if let Some(to) = reversal.to {
             p { "The content of revision " (to) " becomes revision " (reversal.from + 1) ". Every earlier one stays in the history." }
-            // A skill that is not live has no served files to compare with.
-            @let live = registry.catalog()?.get(name).map_or(Files::default(), |it| it.files().clone());
-            (changes::diff(&live, &registry.restored_by(&reversal)?))
+            (changes::diff(&registry.undone_by(&reversal)?, &registry.restored_by(&reversal)?))
         } @else {
             p { "It was not live before, so it is removed. Its files stay in git, and the History page can undo this too." }
         }
@@ -80,7 +77,7 @@ fn ask(desk: &Desk, form: &Params) -> Result<Done> {
     };
     let verb = if reversal.to.is_some() { "Revert" } else { "Remove" };
     let sign = format!("Sign and {}", verb.to_lowercase());
-    parts::signing(desk, &format!("{verb} {name}"), "/revert/sign", &sign, preview).map(Done::Ask)
+    dialog::ask_to_sign(desk, &format!("{verb} {name}"), "/revert/sign", &sign, preview)
 }
 
 fn sign(desk: &Desk, form: &Params) -> Result<Done> {
@@ -88,5 +85,5 @@ fn sign(desk: &Desk, form: &Params) -> Result<Done> {
     if digest.to_string() != form.get("seen") {
         return Err(superseded(&reversal));
     }
-    Ok(Done::Go(String::new(), parts::events(&registry.reverse(&[reversal], &desk.signer(form)?)?)))
+    Ok(Done::stay(parts::events(&registry.reverse(&[reversal], &desk.signer(form)?)?)))
 }

@@ -5,7 +5,7 @@ use std::{slice, sync::Arc};
 use axum::Router;
 use maud::{Markup, html};
 
-use super::{decide, dossier, editor};
+use super::{decide, dossier, trial, write};
 use crate::{
     Code, Error, Result,
     registry::Candidate,
@@ -104,7 +104,7 @@ fn whole(desk: &Desk, it: &Candidate, old: &Files, new: &Files, query: &Params) 
             div.stack.dossier {
                 (dossier::powers(old, new, &it.findings))
                 (dossier::evidence(it))
-                @if it.kind == Kind::Script || it.beta.is_some() { (editor::try_card(it)) }
+                @if it.kind == Kind::Script || it.beta.is_some() { (trial::card(it)) }
                 (dossier::gates(it))
                 (dossier::origin(it))
             }
@@ -125,7 +125,7 @@ fn bar(desk: &Desk, it: &Candidate, is_whole: bool) -> Markup {
             (hidden("shown", if is_whole { "all" } else { "part" }))
             @if let Some(to) = previous { a.button href=(to) data-key="k" aria-label="Previous" title="Previous (k)" { "←" } }
             @if let Some(to) = next { a.button href=(to) data-key="j" aria-label="Next" title="Next (j)" { "→" } }
-            a.button href=(href("/write", &[("id", &it.id)])) { "Edit" }
+            a.button href=(write::address(&it.id)) { "Edit" }
             button.danger data-key="r" formaction="/reject" { "Reject" (key("r")) }
             @if it.stale { button.primary formaction="/rebase" { "Merge with the live revision" } }
             @else if it.awaits_promotion() { button.primary formaction="/promote" { "Promote" } }
@@ -148,7 +148,7 @@ fn side_by_side(it: &Candidate, file: &File, query: &Params) -> Drawn {
 
 fn unchanged(it: &Candidate, files: &[&File], query: &Params) -> Markup {
     let (shown, pager) = parts::paged(files, query, "unchanged");
-    html! { details open[!query.get("unchanged").is_empty()] {
+    html! { details open[query.has("unchanged")] {
         summary { (count(files.len(), "file")) " left as signed before" }
         ul.rows { @for path in shown.iter().map(|file| mask_secrets(&file.path)) {
             li { a href=(file_address(&it.id, &path, None)) { (text(&path)) } }

@@ -14,7 +14,7 @@ use crate::{
     skill,
     ui::{
         Desk,
-        parts::{badge, block, hidden, text},
+        parts::{block, hidden, test_result, text},
         route::{Done, Params, action},
     },
 };
@@ -76,8 +76,7 @@ fn test(desk: &Desk, form: &Params) -> Result<Done> {
     let (_, result) = Runner::new(desk.shelf()?, None).test(form.get("name"))?;
     desk.catch_up();
     Ok(Done::Show(html! {
-        p { "Its test " (badge(if result.passed { "passed" } else { "failed" })) }
+        (test_result(&result))
         @if let Some(failure) = &result.failure { p.notice.bad { (text(failure)) } }
-        @if !result.printed.is_empty() { (block(&result.printed)) }
     }))
 }

@@ -9,7 +9,6 @@ use super::agents;
 use crate::{
     Code, Error, Passphrase, Protection, Registry, Result, Signer,
     registry::{Founder, NewKey},
-    skill::Name,
     ui::{
         Desk,
         layout::{Live, Page, Section},
@@ -147,31 +146,27 @@ fn trust_form() -> Markup {
     } }
 }
 
-fn name_in(form: &Params) -> Result<Option<Name>> {
-    Some(form.get("name").trim()).filter(|name| !name.is_empty()).map(str::parse).transpose()
-}
-
 fn make_key(desk: &Desk, form: &Params) -> Result<Done> {
     let wrong = |why: &str| Err(Error::new(Code::Usage, why).hint("no key was made"));
     if desk.has_key().unwrap_or(false) {
         return wrong("you have an approval key already");
     }
     let passphrase = form.get("passphrase");
-    let protection = match (passphrase.is_empty(), form.get("unprotected").is_empty()) {
+    let protection = match (form.has("passphrase"), form.has("unprotected")) {
         _ if passphrase != form.get("again") => return wrong("the two passphrases differ"),
-        (true, true) => return wrong("type a passphrase, or tick the box to go without"),
-        (false, false) => return wrong("you typed a passphrase, and ticked the box to go without"),
-        (true, false) => Protection::None,
-        (false, true) => Protection::Given(Passphrase::new(passphrase, desk.home())?),
+        (false, false) => return wrong("type a passphrase, or tick the box to go without"),
+        (true, true) => return wrong("you typed a passphrase, and ticked the box to go without"),
+        (false, true) => Protection::None,
+        (true, false) => Protection::Given(Passphrase::new(passphrase, desk.home())?),
     };
-    let key = NewKey { path: None, protection, name: name_in(form)? };
+    let key = NewKey { path: None, protection, name: form.optional("name")? };
     let (_, events) = key.make(desk.home(), Some(&desk.registry()?))?;
     let notice = html! { p { "Your key is ready." } @if !events.is_empty() { (parts::events(&events)) } };
     Ok(Done::Go("/setup".into(), notice))
 }
 
 fn found_policy(desk: &Desk, form: &Params) -> Result<Done> {
-    let founder = Founder { key: desk.signer(form)?.key().clone(), name: name_in(form)? };
+    let founder = Founder { key: desk.signer(form)?.key().clone(), name: form.optional("name")? };
     Ok(Done::Go("/setup".into(), parts::events(&desk.registry()?.found_policy_if_none(&founder)?)))
 }
 

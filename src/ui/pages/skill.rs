@@ -6,9 +6,9 @@ use axum::Router;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::{history, record, revert, run};
+use super::{record, revert, run, write};
 use crate::{
-    Error, Registry, Result, Shelf,
+    Error, Result, Shelf,
     capability::Native,
     outcomes::Outcomes,
     registry::{Availability, Entry, Revision, Skill, Tier},
@@ -17,6 +17,7 @@ use crate::{
     ui::{
         Desk,
         changes::Sheet,
+        dialog,
         layout::{Page, Section},
         markdown,
         parts::{self, badge, hidden, sentence, text},
@@ -31,7 +32,7 @@ const RENDERED_BYTES: usize = 300_000;
 pub fn routes() -> Router<Arc<Desk>> {
     Router::new()
         .route("/skill", page(skill))
-        .route("/skill/ask-disable", action(ask_disable))
+        .route("/skill/ask-disable", action(ask_to_disable))
         .route("/skill/disable", action(disable))
         .route("/skill/enable", action(enable))
         .route("/skill/restore", action(restore))
@@ -43,8 +44,13 @@ pub fn address(entry: &Entry) -> String {
         Availability::Shadowed | Availability::Unverified => {
             href("/skill", &[("name", &entry.name), ("tier", &entry.tier.to_string())])
         }
-        _ => href("/skill", &[("name", &entry.name)]),
+        _ => address_of(&entry.name),
     }
+}
+
+/// The page of the skill that a name stands for.
+pub fn address_of(name: &str) -> String {
+    href("/skill", &[("name", name)])
 }
 
 /// The entries of one name, highest tier first.
@@ -67,11 +73,11 @@ fn skill(desk: &Desk, query: &Params) -> Result<Page> {
         div.head {
             h1 { (entry.name) } (badge(entry.state)) (badge(entry.kind))
             div.actions {
-                @if is_own && entry.state != Availability::Unverified { a.button href=(href("/write", &[("name", name)])) { "Edit" } }
+                @if is_own && entry.state != Availability::Unverified { a.button href=(write::live_address(name)) { "Edit" } }
                 @if is_foremost { (pause_button(entry)) }
             }
         }
-        @if !entry.is_live() { (why_not(entry, Some(foremost).filter(|_| !is_foremost))) }
+        @if !entry.is_live() { (why_not(entry, (!is_foremost).then_some(foremost))) }
         p.lead { (text(&entry.description)) }
         div.with-side {
             div.stack {
@@ -121,7 +127,7 @@ fn content(entry: &Entry, skill: Option<&Skill>, query: &Params) -> Markup {
         );
     };
     let main = files.main().filter(|it| it.bytes.len() <= RENDERED_BYTES).and_then(|it| decode(&it.bytes));
-    let is_open = main.is_none() || entry.kind == Kind::Script || !query.get("files").is_empty();
+    let is_open = main.is_none() || entry.kind == Kind::Script || query.has("files");
     html! {
         @if let Some(main) = &main { section.card { h2.unseen { "Instructions" } (markdown::render(main)) } }
         details #sources open[is_open] {
@@ -136,15 +142,14 @@ fn outcomes(desk: &Desk, entry: &Entry) -> Result<Markup> {
     Ok(html! { @if let Some(last) = record.last_used {
         (record::summary(&record))
         (record::chart(&record, Timestamp::now()))
-        p.hint { "Last used " (history::moment(last)) }
+        p.hint { "Last used " (parts::moment(last)) }
     } @else {
         p.hint { "This revision has not been used yet. Its runs and loads will be charted here." }
     } })
 }
 
 fn revisions(shelf: &Shelf, entry: &Entry, query: &Params) -> Result<Markup> {
-    let Some(catalog) = shelf.catalog_of(entry) else { return Ok(html! {}) };
-    let mut revisions = Registry::open(catalog.root(), shelf.home())?.revisions(&entry.name)?;
+    let mut revisions = shelf.revisions(entry)?;
     revisions.reverse();
     let (shown, pager) = parts::paged(&revisions, query, "revisions");
     Ok(html! { @if !shown.is_empty() { section.card {
@@ -152,7 +157,7 @@ fn revisions(shelf: &Shelf, entry: &Entry, query: &Params) -> Result<Markup> {
         ul.revisions { @for Revision { number, digest, signers } in shown { li {
             div {
                 strong { "r" (number) } " " @if let Some(digest) = digest { code { (digest.short()) } }
-                div.hint { (history::signed_by(signers)) }
+                div.hint { (parts::signed_by(signers)) }
             }
             @if *number == entry.revision { (badge("current")) }
             @else if entry.tier.is_editable() && *digest != entry.digest { (revert::button(entry, *number)) }
@@ -166,14 +171,14 @@ fn facts(entry: &Entry) -> Markup {
         dt { "Tier" } dd { (entry.tier) }
         @if entry.tier != Tier::BuiltIn { dt { "Written by" } dd { (entry.provenance) } }
         @if let Some(origin) = &entry.origin { dt { "Origin" } dd { (text(origin)) } }
-        @if let Some(since) = entry.since { dt { "Since" } dd { (history::moment(since)) } }
+        @if let Some(since) = entry.since { dt { "Since" } dd { (parts::moment(since)) } }
         @if let Some(when) = &entry.when_to_use { dt { "When" } dd { (text(when)) } }
         @if !entry.requires_toolsets.is_empty() { dt { "Needs" } dd { (text(entry.requires_toolsets.join(", "))) } }
         @if let Some(digest) = entry.digest { dt { "Digest" } dd { code title=(digest) { (digest.short()) } } }
     } }
 }
 
-fn ask_disable(desk: &Desk, form: &Params) -> Result<Done> {
+fn ask_to_disable(desk: &Desk, form: &Params) -> Result<Done> {
     let (entries, name) = (desk.entries()?, form.get("name"));
     let fields = html! {
         (hidden("name", name))
@@ -183,22 +188,18 @@ fn ask_disable(desk: &Desk, form: &Params) -> Result<Done> {
             label.inline { input type="checkbox" name="here"; "Only on this machine, with no commit" }
         }
     };
-    Ok(Done::Ask(parts::confirmation(&format!("Disable {name}"), "/skill/disable", "Disable", fields)))
+    Ok(dialog::ask(&format!("Disable {name}"), "/skill/disable", "Disable", fields))
 }
 
 fn disable(desk: &Desk, form: &Params) -> Result<Done> {
-    let events =
-        desk.shelf()?.disable(&form.all("name"), form.get("reason"), !form.get("here").is_empty())?;
-    Ok(Done::Go(String::new(), parts::events(&events)))
+    let events = desk.shelf()?.disable(&form.all("name"), form.get("reason"), form.has("here"))?;
+    Ok(Done::stay(parts::events(&events)))
 }
 
 fn enable(desk: &Desk, form: &Params) -> Result<Done> {
-    Ok(Done::Go(String::new(), parts::events(&desk.shelf()?.enable(&form.all("name"), false)?)))
+    Ok(Done::stay(parts::events(&desk.shelf()?.enable(&form.all("name"), false)?)))
 }
 
 fn restore(desk: &Desk, form: &Params) -> Result<Done> {
-    Ok(Done::Go(
-        String::new(),
-        parts::events(&upkeep::restore(&desk.shelf()?, desk.home(), &form.all("name"))?),
-    ))
+    Ok(Done::stay(parts::events(&upkeep::restore(&desk.shelf()?, desk.home(), &form.all("name"))?)))
 }

@@ -1,6 +1,6 @@
 //! The skills of every tier, to search and filter.
 
-use std::{collections::HashSet, fmt::Display, sync::Arc};
+use std::{collections::HashSet, sync::Arc};
 
 use axum::Router;
 use maud::{Markup, html};
@@ -15,7 +15,7 @@ use crate::{
     ui::{
         Desk,
         layout::{Page, Section},
-        parts::{self, badge, text},
+        parts::{self, badge, filter, text},
         route::{Params, page},
     },
 };
@@ -104,16 +104,6 @@ fn search<'e>(desk: &Desk, entries: &'e [Entry], words: &str) -> Result<(Vec<&'e
     let missed: Vec<_> = entries.iter().filter(is_missed).collect();
     found.extend(missed);
     Ok((found, hits.len() == HITS))
-}
-
-/// The one of `choices` that the query's field `name` asks for, and the menu to choose with.
-pub fn filter<T: Copy + Display>(query: &Params, name: &str, choices: &[T]) -> (Option<T>, Markup) {
-    let is_chosen = |choice: &T| choice.to_string() == query.get(name);
-    let menu = html! { select name=(name) aria-label=(name) {
-        option value="" { "Any " (name) }
-        @for choice in choices { option selected[is_chosen(choice)] { (choice.to_string()) } }
-    } };
-    (choices.iter().copied().find(is_chosen), menu)
 }
 
 fn row(entry: &Entry, record: Option<&Record>) -> Markup {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use maud::{Markup, html};
 
-use super::editor;
+use super::{editor, proposal};
 use crate::{
     Code, Result,
     registry::{Candidate, Opened, Proposed, Stage, Subject},
@@ -26,11 +26,21 @@ pub fn routes() -> Router<Arc<Desk>> {
         .route("/write/build", action(build))
 }
 
+/// The editor for a candidate, or the place to build a proposal.
+pub fn address(id: &str) -> String {
+    href("/write", &[("id", id)])
+}
+
+/// The editor for a live skill.
+pub fn live_address(name: &str) -> String {
+    href("/write", &[("name", name)])
+}
+
 fn write(desk: &Desk, query: &Params) -> Result<Page> {
     let (title, body) = match [query.get("id"), query.get("name"), query.get("new")] {
         ["", "", ""] => ("Write", start(desk)?),
         ["", "", kind] => {
-            let name = Some(query.get("called")).filter(|it| !it.is_empty()).map(str::parse).transpose()?;
+            let name = query.optional("called")?;
             ("New skill", editor::draw(&Subject::New, &Opened::template(name, kind_of(kind))?, &html! {}))
         }
         ["", name, _] => {
@@ -79,7 +89,7 @@ fn unbuilt(desk: &Desk, Proposed { name, handoff, .. }: &Proposed) -> Result<Mar
         div.head {
             h1 { "Build " (name) }
             (parts::badge(Stage::Scoped))
-            div.actions { a.button href=(href("/proposal", &[("id", name)])) { "See the proposal" } }
+            div.actions { a.button href=(proposal::address(name)) { "See the proposal" } }
         }
         div.with-side {
             section.card { h2 { "What was agreed" } (parts::block(handoff.as_deref().unwrap_or_default())) }
@@ -126,7 +136,7 @@ fn start(desk: &Desk) -> Result<Markup> {
                 @if !scoped.is_empty() { section.card {
                     h2 { "Scoped, and ready to build" }
                     ul.rows { @for it in scoped {
-                        li data-row { a.name href=(href("/write", &[("id", &it.name)])) { (it.name) } }
+                        li data-row { a.name href=(address(&it.name)) { (it.name) } }
                     } }
                 } }
             }
@@ -159,7 +169,7 @@ fn model_form(desk: &Desk, action: &str, verb: &str, fields: &Markup) -> Markup 
 }
 
 fn author(desk: &Desk, form: &Params) -> Result<Done> {
-    let name = Some(form.get("name").trim()).filter(|it| !it.is_empty()).map(str::parse).transpose()?;
+    let name = form.optional("name")?;
     let request = Request { text: form.get("request").into(), kind: kind_of(form.get("kind")), name };
     studio::author(&desk.registry()?, &Model::require(desk.home())?, &request, &mut drop).map(written)
 }
@@ -173,5 +183,5 @@ fn written(candidate: Candidate) -> Done {
         p { "The model wrote " code { (text(&candidate.id)) } "." }
         @if studio::has_failed(&candidate) { p.hint { "It failed its checks, and is kept for you to correct." } }
     };
-    Done::Go(href("/write", &[("id", &candidate.id)]), notice)
+    Done::Go(address(&candidate.id), notice)
 }
