@@ -119,7 +119,7 @@ impl Day {
         match shape {
             Shape::Generated(count) => corpus::write(&source, count - 1),
             Shape::Real(folder) => {
-                drop(time(self.bench.command("cp", "source").arg("-r").arg(folder).arg(".")))
+                time(self.bench.command("cp", "source").arg("-r").arg(folder).arg("."));
             }
             Shape::History | Shape::Large => corpus::write(&source, 99),
         }
@@ -172,7 +172,7 @@ impl Day {
             "verify",
             "sync",
             "watch --once",
-            "update subject",
+            "update",
             "distill",
             "grant",
             "confirm",

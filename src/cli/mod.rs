@@ -65,7 +65,7 @@ mod watch;
 
 use std::process::{ExitCode, Termination};
 
-use clap::{CommandFactory, FromArgMatches};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use soul::Result;
 
 use self::{
@@ -78,6 +78,7 @@ use self::{
 macro_rules! commands {
     ($($group:literal { $($name:ident($args:ty),)* })*) => {
         #[derive(clap::Subcommand)]
+        #[command(defer = true)]
         enum Command {
             $($($name($args),)*)*
         }
@@ -214,7 +215,8 @@ struct Cli {
 /// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
     completions::answer_if_asked();
-    let parsed = definition().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    // Only help and errors need every command to be defined, which takes longer than a hook does.
+    let parsed = Cli::try_parse().or_else(|_| Cli::from_arg_matches(&definition().try_get_matches()?));
     let Cli { command, globals } = match parsed {
         Ok(cli) => cli,
         Err(error) => return misused(&error),
@@ -238,8 +240,9 @@ pub fn main() -> ExitCode {
 
 /// clap lists commands under one heading, so the list is laid out here.
 fn definition() -> clap::Command {
-    let definition = Cli::command();
-    let (mut commands, mut list) = (definition.get_subcommands(), String::new());
+    let (definition, mut built) = (Cli::command(), Cli::command());
+    built.build();
+    let (mut commands, mut list) = (built.get_subcommands(), String::new());
     for &(group, size) in GROUPS {
         list += &format!("{}\n", paint(HEADING, format_args!("{group}:")));
         for command in commands.by_ref().take(size) {
@@ -248,7 +251,6 @@ fn definition() -> clap::Command {
         }
         list.push('\n');
     }
-    drop(commands);
     let options = paint(HEADING, "Global options:");
     definition.help_template(format!(
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}{options}\n{{options}}{{after-help}}"

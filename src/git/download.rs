@@ -25,7 +25,7 @@ impl Download {
         let mut options = RepositoryInitOptions::new();
         options.bare(true).external_template(false);
         let repository = Repository::init_opts(folder.path(), &options)?;
-        Ok(Self { objects: Objects::open(folder.path(), folder.path())?, repository, folder })
+        Ok(Self { objects: Objects::open(folder.path())?, repository, folder })
     }
 
     /// Fetches a branch, a tag or a full commit id. Returns the commit and its tree.

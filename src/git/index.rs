@@ -1,16 +1,14 @@
 //! Git's index: its lock, and updating it for Soul's own paths and no others.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fs,
     io::{ErrorKind, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
-use git2::{Index, IndexEntry, IndexEntryExtendedFlag, IndexTime};
-
-use super::{Id, Repo, run, store};
+use super::{Id, Node, Repo, index_file::IndexFile, run, store};
 use crate::{At, Code, Error, Result, error::if_present};
 
 /// What Soul writes in `index.lock`, so that it can tell its own leftovers from git's lock.
@@ -74,14 +72,10 @@ impl Repo {
         paths: &BTreeSet<String>,
     ) -> Result<Option<PathBuf>> {
         let (real, next) = (self.git_dir().join("index"), self.clear_next_index()?);
-        let written = if_present(fs::metadata(&real)).at(&real)?;
-        if let Some(written) = &written {
-            let copy =
-                fs::copy(&real, &next).and_then(|_| fs::File::open(&next)?.set_modified(written.modified()?));
-            copy.at(&next)?;
-        }
-        // libgit2 cannot open a split or sparse index, so git itself handles those.
-        let index = Index::open(&next).ok();
+        let (written, file) =
+            (if_present(fs::metadata(&real)).at(&real)?, if_present(fs::read(&real)).at(&real)?);
+        // Git itself handles the rarer formats.
+        let index = file.as_deref().map_or(Some(IndexFile::default()), IndexFile::parse);
         let unmerged = match &index {
             Some(index) => index.has_conflicts(),
             None => !run(self.git().args(["ls-files", "--unmerged"]))?.is_empty(),
@@ -89,14 +83,16 @@ impl Repo {
         if unmerged {
             return Err(Error::new(Code::Busy, "git has unmerged files").hint("resolve them first"));
         }
-        let Some((commit, tree)) = commit.filter(|_| !paths.is_empty()) else {
-            return if_present(fs::remove_file(&next)).at(&next).map(|_| None);
-        };
-        match index {
-            Some(index) => {
-                self.reset_in_process(index, written.map_or(0, |stat| stat.mtime()), tree, paths)?
-            }
-            None => self.reset_with_git(&next, commit, paths)?,
+        let Some((commit, tree)) = commit.filter(|_| !paths.is_empty()) else { return Ok(None) };
+        let files = self.files_at(tree, paths)?;
+        if let Some(mut index) = index {
+            index.distrust_since(written.map_or(0, |stat| stat.mtime()));
+            index.replace(paths, &files);
+            fs::write(&next, index.to_bytes()).at(&next)?;
+        } else {
+            let keep_time = |_| fs::File::open(&next)?.set_modified(fs::metadata(&real)?.modified()?);
+            fs::copy(&real, &next).and_then(keep_time).at(&next)?;
+            self.reset_with_git(&next, commit, paths)?;
         }
         Ok(Some(next))
     }
@@ -117,54 +113,16 @@ impl Repo {
         store::sync(self.git_dir())
     }
 
-    fn reset_in_process(
-        &self,
-        mut index: Index,
-        written: i64,
-        tree: Id,
-        paths: &BTreeSet<String>,
-    ) -> Result<()> {
-        // A file as young as the old index may have changed unseen. Size zero makes git read it again.
-        let racy =
-            index.iter().filter(|entry| entry.file_size > 0 && i64::from(entry.mtime.seconds()) >= written);
-        for entry in racy.collect::<Vec<_>>() {
-            index.add(&IndexEntry { file_size: 0, ..entry })?;
-        }
-        // Entries are a sorted array: removing from the end and adding from the start moves the fewest.
-        for path in paths.iter().rev() {
-            index.remove_dir(Path::new(path), 0)?;
-            index.remove_path(Path::new(path))?;
-        }
-        for path in paths {
-            let Some(node) = self.objects.find(Some(tree), path)? else { continue };
-            for (below, leaf) in self.objects.leaves(node)? {
-                let path = if below.is_empty() { path.clone() } else { format!("{path}/{below}") };
-                let never = IndexTime::new(0, 0);
-                let (dev, ino, uid, gid, file_size, flags, flags_extended) = Default::default();
-                let (mode, id, path) = (leaf.mode, leaf.id.0, path.into_bytes());
-                index.add(&IndexEntry {
-                    ctime: never,
-                    mtime: never,
-                    dev,
-                    ino,
-                    mode,
-                    uid,
-                    gid,
-                    file_size,
-                    id,
-                    flags,
-                    flags_extended,
-                    path,
-                })?;
-            }
-        }
-        // libgit2 loses the cause when a long write fails.
-        index.write().map_err(|error| match error.class() {
-            git2::ErrorClass::None => {
-                Error::new(Code::Io, "git's index could not be written").hint("see whether the disk is full")
-            }
-            _ => error.into(),
-        })
+    /// The files of `tree` at or below `paths`.
+    fn files_at(&self, tree: Id, paths: &BTreeSet<String>) -> Result<BTreeMap<String, Node>> {
+        let objects = &self.objects;
+        let files = |path: &String| {
+            let leaves = objects.find(Some(tree), path)?.map(|node| objects.leaves(node)).transpose()?;
+            let join =
+                |below: String| if below.is_empty() { path.clone() } else { format!("{path}/{below}") };
+            Ok(leaves.into_iter().flatten().map(|(below, leaf)| (join(below), leaf)).collect())
+        };
+        Ok(paths.iter().map(files).collect::<Result<Vec<Vec<_>>>>()?.into_iter().flatten().collect())
     }
 
     fn reset_with_git(&self, index: &Path, commit: Id, paths: &BTreeSet<String>) -> Result<()> {
@@ -179,10 +137,9 @@ impl Repo {
     /// The paths that git has been told to leave out of the working folder.
     pub fn sparse_paths(&self) -> Result<BTreeSet<String>> {
         let text = |path: &[u8]| String::from_utf8_lossy(path).into_owned();
-        if let Ok(index) = Index::open(&self.git_dir().join("index")) {
-            let skipped =
-                |entry: &IndexEntry| entry.flags_extended & IndexEntryExtendedFlag::SKIP_WORKTREE.bits() != 0;
-            return Ok(index.iter().filter(skipped).map(|entry| text(&entry.path)).collect());
+        let file = fs::read(self.git_dir().join("index")).unwrap_or_default();
+        if let Some(index) = IndexFile::parse(&file) {
+            return Ok(index.skipped().map(text).collect());
         }
         let listing = run(self.git().args(["ls-files", "-t", "-z"]))?;
         Ok(listing.split(|&byte| byte == 0).filter_map(|line| line.strip_prefix(b"S ")).map(text).collect())

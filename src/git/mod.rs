@@ -6,6 +6,7 @@ mod checkout;
 mod download;
 pub mod forge;
 mod index;
+mod index_file;
 mod merge;
 mod objects;
 #[cfg(feature = "watch")]
@@ -94,7 +95,7 @@ impl Repo {
         }
         let work_dir = repository.workdir().ok_or_else(|| Error::new(Code::Git, "the repository is bare"))?;
         let work_dir = fs::canonicalize(work_dir).at(work_dir)?;
-        let objects = Objects::open(repository.path(), repository.commondir())?;
+        let objects = Objects::open(repository.commondir())?;
         Ok(Self { repository, work_dir, objects })
     }
 

@@ -29,17 +29,17 @@ const KEPT_ENTRIES: usize = 1 << 19;
 
 /// A repository's objects, plus those that are staged for its next commit.
 pub struct Objects {
-    git_dir: PathBuf,
+    folder: PathBuf,
     odb: Odb<'static>,
     staged: Mutex<(usize, store::Batch)>,
     trees: Mutex<(usize, HashMap<Id, Arc<Tree>>)>,
 }
 
 impl Objects {
-    pub(super) fn open(git_dir: &Path, common_dir: &Path) -> Result<Self> {
-        let odb = Odb::new()?;
-        odb.add_disk_alternate(&common_dir.join("objects").to_string_lossy())?;
-        Ok(Self { git_dir: git_dir.into(), odb, staged: Mutex::default(), trees: Mutex::default() })
+    pub(super) fn open(common_dir: &Path) -> Result<Self> {
+        let (odb, folder) = (Odb::new()?, common_dir.join("objects"));
+        odb.add_disk_alternate(&folder.to_string_lossy())?;
+        Ok(Self { folder, odb, staged: Mutex::default(), trees: Mutex::default() })
     }
 
     fn read(&self, id: Id, kind: ObjectType, max: usize) -> Result<Vec<u8>> {
@@ -232,7 +232,7 @@ impl Objects {
     pub(super) fn flush(&self) -> Result<()> {
         let mut staged = lock(&self.staged);
         if !staged.1.is_empty() {
-            store::write(&self.git_dir, &staged.1)?;
+            store::write(&self.folder, &staged.1)?;
             *staged = Default::default();
             self.odb.refresh()?;
         }

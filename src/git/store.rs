@@ -6,9 +6,11 @@ use std::{
     io::Write,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    thread,
     time::SystemTime,
 };
 
+use flate2::{Compression, write::ZlibEncoder};
 use git2::{ConfigLevel, ObjectType, Repository};
 
 use super::{Id, packfile::Pack};
@@ -32,28 +34,46 @@ pub fn open_durable(git_dir: &Path) -> Result<Repository> {
     Ok(repository)
 }
 
-pub fn write(git_dir: &Path, batch: &Batch) -> Result<()> {
-    let repository = open_durable(git_dir)?;
-    let objects = repository.commondir().join("objects");
-    if batch.len() < PACK_FROM {
-        let odb = repository.odb()?;
-        batch.values().try_for_each(|(kind, bytes)| odb.write(*kind, bytes).map(drop))?;
-        // libgit2 syncs each object and its folder, but not the name of a folder that is new.
-        return sync(&objects);
+/// Adds `batch` to the folder `objects`.
+pub fn write(objects: &Path, batch: &Batch) -> Result<()> {
+    if batch.len() >= PACK_FROM {
+        let folder = objects.join("pack");
+        let Pack { name, data, index } = Pack::of(batch).at(&folder)?;
+        // A pack counts once it has an index.
+        place(&folder, &format!("pack-{name}.pack"), &data)?;
+        return place(&folder, &format!("pack-{name}.idx"), &index);
     }
-    let folder = objects.join("pack");
-    let Pack { name, data, index } = Pack::of(batch).at(&folder)?;
-    make_folder(&folder)?;
-    // A pack counts once it has an index. `git gc` knows the temporary names, should a crash leave one.
-    for (extension, bytes) in [("pack", data), ("idx", index)] {
-        let mode = fs::Permissions::from_mode(0o444);
-        let mut file =
-            tempfile::Builder::new().prefix("tmp_").permissions(mode).tempfile_in(&folder).at(&folder)?;
-        file.as_file_mut().write_all(&bytes).and_then(|()| file.as_file().sync_all()).at(&folder)?;
-        file.persist(folder.join(format!("pack-{name}.{extension}"))).at(&folder)?;
-        sync(&folder)?;
-    }
-    Ok(())
+    let loosen = |(id, (kind, bytes)): (&Id, &(ObjectType, Vec<u8>))| {
+        let mut zlib = ZlibEncoder::new(Vec::new(), Compression::fast());
+        let written = write!(zlib, "{kind} {}\0", bytes.len()).and_then(|()| zlib.write_all(bytes));
+        let (file, id) = (written.and_then(|()| zlib.finish()).at(objects)?, id.to_string());
+        place(&objects.join(&id[..2]), &id[2..], &file)
+    };
+    // The time goes in waiting for the disk, which takes syncs that wait together in one go.
+    thread::scope(|scope| {
+        let start = |object| thread::Builder::new().spawn_scoped(scope, move || loosen(object)).at(objects);
+        let writers = batch.iter().map(start).collect::<Result<Vec<_>>>()?;
+        writers.into_iter().try_for_each(|writer| writer.join().expect("writing does not panic"))
+    })?;
+    // A folder that another thread or process has just made may not be synced yet.
+    sync(objects)
+}
+
+/// Gives a file its name once its bytes last. `git gc` knows the temporary names, should a crash leave one.
+fn place(folder: &Path, name: &str, bytes: &[u8]) -> Result<()> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("tmp_obj_").permissions(fs::Permissions::from_mode(0o444));
+    let create = || make_folder(folder).and_then(|()| builder.tempfile_in(folder).at(folder));
+    // A repack beside it takes empty folders away.
+    let mut file = create().or_else(|_| create())?;
+    file.as_file_mut().write_all(bytes).and_then(|()| file.as_file().sync_all()).at(folder)?;
+    file.persist(folder.join(name)).at(folder)?;
+    sync_unless_gone(folder)
+}
+
+/// A repack beside Soul takes the objects into a pack, and their folders away.
+fn sync_unless_gone(folder: &Path) -> Result<()> {
+    sync(folder).or_else(|error| if folder.exists() { Err(error) } else { Ok(()) })
 }
 
 /// Runs a `git` that adds to `objects`, and syncs the folders that it changed. It syncs only the files.
@@ -65,8 +85,7 @@ pub fn receive<T>(objects: &Path, git: impl FnOnce() -> Result<T>) -> Result<T> 
     };
     let (before, outcome) = (folders(), git()?);
     for (folder, _) in folders().difference(&before) {
-        // A repack beside it takes empty folders away.
-        sync(folder).or_else(|error| if folder.exists() { Err(error) } else { Ok(()) })?;
+        sync_unless_gone(folder)?;
     }
     Ok(outcome)
 }

@@ -75,6 +75,7 @@ fn up_watches_and_serves() {
     world.draft("deploy", "Run the tests.");
     assert_eq!(browser.server.receive()["event"], "draft");
     assert_eq!(browser.get(PAGE).status, 200);
+    assert_eq!(world.soul(&["status", "--json"]).json()["watcher"]["pid"], browser.server.pid());
 }
 
 #[test]
