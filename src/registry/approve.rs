@@ -68,12 +68,12 @@ impl Registry {
         let (shown, mut approval) = (self.shown()?, Approval::default());
         let mut chosen = queue::resolve(&self.checked_out_with_trailers()?, &ids)?;
         approval.tested.extend(self.gate().apply(&mut chosen, Testing::Afresh)?.into_keys());
-        for (candidate, digest) in chosen.into_iter().zip(digests) {
+        for ((candidate, digest), id) in chosen.into_iter().zip(digests).zip(ids) {
             match digest {
                 Some(digest) if !candidate.digest.to_string().starts_with(&digest) => {
                     return Err(candidate.superseded());
                 }
-                Some(_) if as_shown => shown.check_name(&candidate)?,
+                Some(_) if as_shown => shown.check_name(&candidate, id)?,
                 None if as_shown => shown.check(self, &candidate)?,
                 _ => {}
             }

@@ -89,12 +89,22 @@ impl Shown {
         if seen.is_empty() || seen.iter().any(is_same) { Ok(()) } else { Err(candidate.superseded()) }
     }
 
-    /// Refuses bytes that were displayed as another skill. A digest does not cover the notes, which can say so.
-    pub fn check_name(&self, candidate: &Candidate) -> Result<()> {
+    /// Refuses bytes that were displayed as another skill, or never displayed as the one that their notes
+    /// turn them on. A digest does not cover the notes. `typed` is what the person called the candidate.
+    pub fn check_name(&self, candidate: &Candidate, typed: &str) -> Result<()> {
         let Candidate { id, digest, name, .. } = candidate;
-        let sql = "SELECT name FROM shown WHERE id = ? AND digest = ? AND name != ?";
-        let others: Vec<Name> = database::column(&self.0, sql, (id, digest, name))?;
-        if others.is_empty() { Ok(()) } else { Err(candidate.superseded()) }
+        let sql = "SELECT name FROM shown WHERE id = ? AND digest = ?";
+        let is_named = typed == name.as_str()
+            || typed.rsplit_once("-refinement").is_some_and(|(stem, _)| stem == name.as_str());
+        match database::column::<Name>(&self.0, sql, (id, digest))?.pop() {
+            Some(shown) if shown != *name => Err(candidate.superseded()),
+            None if candidate.place.notes.refines.is_some() && !is_named => Err(Error::new(
+                Code::Superseded,
+                format!("`{id}` would replace `{name}`, which its id does not say"),
+            )
+            .hint(format!("see it with `soul diff {}` first", candidate.word()))),
+            _ => Ok(()),
+        }
     }
 
     /// What was last displayed of something that is not a candidate.

@@ -15,7 +15,8 @@ use tokio_stream::{Stream, StreamExt, wrappers::WatchStream};
 
 use super::route::Params;
 use crate::{
-    Home, Passphrase, Registry, Result, Shelf, Signer, capability,
+    Home, Passphrase, Registry, Result, Shelf, Signer,
+    capability::{self, Moment},
     outcomes::Outcomes,
     registry::{Attention, Candidate, Entry, Proposed},
     search::Search,
@@ -110,7 +111,8 @@ impl Desk {
 
     /// How many things wait in the queue.
     pub fn waiting(&self) -> usize {
-        self.queue().map_or(0, |queue| queue.candidates.len() + queue.proposals.len())
+        let previews = capability::pending(&self.home, Moment::now()).map_or(0, |it| it.len());
+        previews + self.queue().map_or(0, |queue| queue.candidates.len() + queue.proposals.len())
     }
 
     /// A number that changes whenever a page might.
@@ -138,17 +140,19 @@ impl Desk {
     }
 
     /// Keeps up with what people and other programs do, for as long as the process lives.
-    pub fn follow(&self, mut lookout: Lookout) -> ! {
+    pub fn follow(&self, mut lookout: Lookout, read_ahead: fn(&Self)) -> ! {
         // These are in no list that is read ahead, so a change to them costs little.
         let (previews, outcomes) = (capability::previews_folder(&self.home), Outcomes::new(&self.home));
         let stamp = || (fs::metadata(&previews).and_then(|it| it.modified()).ok(), outcomes.version());
         let mut seen = stamp();
+        read_ahead(self);
         loop {
             thread::sleep(SETTLE);
             let before = mem::replace(&mut seen, stamp());
             if lookout.saw_change() {
                 let started = Instant::now();
                 self.catch_up();
+                read_ahead(self);
                 // A stream of saves to a large registry gets at most half the time.
                 thread::sleep(started.elapsed());
             } else if before != seen {

@@ -74,7 +74,10 @@ impl Dashboard {
         let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap_or_default());
         let serve = move || runtime.block_on(async { axum::serve(listener, app).await });
         thread::Builder::new().name("soul-ui".into()).spawn(serve).at(&place)?;
-        thread::Builder::new().name("soul-desk".into()).spawn(move || desk.follow(lookout)).at(&place)?;
+        thread::Builder::new()
+            .name("soul-desk".into())
+            .spawn(move || desk.follow(lookout, pages::read_ahead))
+            .at(&place)?;
         Ok(Self { access })
     }
 

@@ -214,10 +214,13 @@ fn notes_cannot_turn_reviewed_bytes_on_another_skill() {
     world.publish("release", "Tag it.");
     world.write("skills-candidates/deploy/SKILL.md", "# Deploy\n\nRun it.\n");
     let (registry, seen) = (world.registry(), world.registry().candidate("deploy").unwrap());
-    registry.mark_shown([&seen]).unwrap();
     let plan = || world.registry().plan_approval(&[format!("deploy@{}", seen.digest)], &[], true);
     assert!(plan().is_ok());
 
     world.write("skills-candidates/deploy/.candidate.yaml", "version: 1\nrefines: release\n");
     assert_eq!(plan().unwrap_err().code, Code::Superseded);
+    registry.mark_shown([&seen]).unwrap();
+    assert_eq!(plan().unwrap_err().code, Code::Superseded);
+    registry.mark_shown([&registry.candidate("deploy").unwrap()]).unwrap();
+    assert!(plan().is_ok());
 }

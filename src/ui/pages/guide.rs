@@ -24,7 +24,7 @@ pub fn routes() -> Router<Arc<Desk>> {
     Router::new().route("/guide", page(guide))
 }
 
-fn guide(desk: &Desk, query: &Params) -> Result<Page> {
+pub fn guide(desk: &Desk, query: &Params) -> Result<Page> {
     let whole = desk.kept(|desk| Guide::open(&desk.shelf()?, Reader::Person))?;
     let words = query.get("q").trim();
     let guide = if words.is_empty() { whole } else { Arc::new(Guide::clone(&whole).matching(words)) };

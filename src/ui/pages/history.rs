@@ -22,7 +22,7 @@ pub fn routes() -> Router<Arc<Desk>> {
     Router::new().route("/history", page(history))
 }
 
-fn history(desk: &Desk, query: &Params) -> Result<Page> {
+pub fn history(desk: &Desk, query: &Params) -> Result<Page> {
     let (registry, from) = (desk.registry()?, query.get("from"));
     let cache = desk.kept(|_| Ok(LogCache::default()))?;
     let log = match from {

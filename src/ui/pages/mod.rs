@@ -25,7 +25,7 @@ use std::sync::Arc;
 use axum::Router;
 
 use super::{Desk, layout::Page, route::Params};
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, shelf::Toolsets};
 
 pub fn routes() -> Router<Arc<Desk>> {
     let sections: [Router<Arc<Desk>>; _] = [
@@ -48,6 +48,14 @@ pub fn routes() -> Router<Arc<Desk>> {
         write::routes(),
     ];
     sections.into_iter().fold(Router::new(), Router::merge)
+}
+
+/// Draws the pages that keep something about the whole registry, so that no reader waits for it.
+pub fn read_ahead(desk: &Desk) {
+    for draw in [queue::queue, skills::skills, history::history, guide::guide, retirement::retirement] {
+        draw(desk, &Params::default()).ok();
+    }
+    desk.search().query("", &Toolsets::default(), 1).ok();
 }
 
 pub fn missing(_: &Desk, _: &Params) -> Result<Page> {

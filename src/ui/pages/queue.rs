@@ -27,7 +27,7 @@ pub fn routes() -> Router<Arc<Desk>> {
     Router::new().route("/", page(queue))
 }
 
-fn queue(desk: &Desk, query: &Params) -> Result<Page> {
+pub fn queue(desk: &Desk, query: &Params) -> Result<Page> {
     let (queue, matters) = (desk.queue()?, desk.kept(matters)?);
     let body = html! {
         h1.unseen { "Queue" }

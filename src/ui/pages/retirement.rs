@@ -24,7 +24,7 @@ pub fn routes() -> Router<Arc<Desk>> {
     Router::new().route("/retirement", page(retirement)).route("/retirement/apply", action(apply))
 }
 
-fn retirement(desk: &Desk, query: &Params) -> Result<Page> {
+pub fn retirement(desk: &Desk, query: &Params) -> Result<Page> {
     let plan = desk.kept(|desk| upkeep::plan(&desk.registry()?, Timestamp::now()))?;
     let (retirees, more_retirees) = parts::paged(&plan.retire, query, "page");
     let (dormant, more_dormant) = parts::paged(&plan.dormant, query, "dormant");

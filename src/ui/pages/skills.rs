@@ -37,7 +37,7 @@ pub fn routes() -> Router<Arc<Desk>> {
     Router::new().route("/skills", page(skills))
 }
 
-fn skills(desk: &Desk, query: &Params) -> Result<Page> {
+pub fn skills(desk: &Desk, query: &Params) -> Result<Page> {
     let (entries, words) = (desk.entries()?, query.get("q").trim());
     let (mut found, is_cut) =
         if words.is_empty() { (entries.iter().collect(), false) } else { search(desk, &entries, words)? };
