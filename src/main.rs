@@ -14,5 +14,11 @@ fn main() -> ExitCode {
     if Passphrase::relay_if_asked() {
         return ExitCode::SUCCESS;
     }
+    // What is served or trusted is hashed with SHA-256, and zlib finds damage. Git does not rehash what it reads either.
+    // SAFETY: there is no other thread yet to read the option.
+    #[expect(unsafe_code, reason = "the option is the whole process's")]
+    unsafe {
+        git2::opts::strict_hash_verification(false)
+    };
     cli::main()
 }

@@ -42,17 +42,28 @@ impl Objects {
         Ok(Self { folder, odb, staged: Mutex::default(), trees: Mutex::default() })
     }
 
-    fn read(&self, id: Id, kind: ObjectType, max: usize) -> Result<Vec<u8>> {
+    /// The size of an object, which must be a `kind` of at most `max` bytes.
+    fn size(&self, id: Id, kind: ObjectType, max: usize) -> Result<usize> {
         if let Some((_, bytes)) = lock(&self.staged).1.get(&id) {
-            return Ok(bytes.clone());
+            return Ok(bytes.len());
         }
         match self.odb.read_header(id.0)? {
             (_, found) if found != kind => Err(Error::new(Code::Git, format!("object {id} is not a {kind}"))),
             (size, _) if size > max => {
                 Err(Error::new(Code::Limit, format!("object {id} is over {max} bytes")))
             }
-            _ => Ok(self.odb.read(id.0)?.data().to_vec()),
+            (size, _) => Ok(size),
         }
+    }
+
+    /// The content of an object whose size has been checked.
+    fn content(&self, id: Id) -> Result<Vec<u8>> {
+        let staged = lock(&self.staged).1.get(&id).map(|(_, bytes)| bytes.clone());
+        staged.map_or_else(|| Ok(self.odb.read(id.0)?.data().to_vec()), Ok)
+    }
+
+    fn read(&self, id: Id, kind: ObjectType, max: usize) -> Result<Vec<u8>> {
+        self.size(id, kind, max).and_then(|_| self.content(id))
     }
 
     /// A file's bytes, refused unread if there are more than `max`.
@@ -158,17 +169,18 @@ impl Objects {
 
     /// Reads a skill: a folder, or a loose file as its `SKILL.md`.
     pub fn files(&self, node: Node) -> Result<Files> {
-        let mut room = limits::BYTES as usize;
-        let read = |(path, node): (String, Node)| {
+        let (leaves, mut room) = (Vec::from_iter(self.leaves(node)?), limits::BYTES as usize);
+        for (path, node) in &leaves {
             if !node.is_file() {
                 return Err(Error::new(Code::Git, format!("{path} is not a regular file")));
             }
-            let bytes = self.blob(node.id, room)?;
-            room = room.saturating_sub(bytes.len());
-            let path = if path.is_empty() { "SKILL.md".into() } else { path };
-            Ok(File { path, executable: node.is_executable(), bytes })
+            room = room.saturating_sub(self.size(node.id, ObjectType::Blob, room)?);
+        }
+        let read = |(path, node): &(String, Node)| {
+            let path = if path.is_empty() { "SKILL.md".into() } else { path.clone() };
+            Ok(File { path, executable: node.is_executable(), bytes: self.content(node.id)? })
         };
-        self.leaves(node)?.into_iter().map(read).collect()
+        skill::per_file(&leaves, read).into_iter().collect()
     }
 
     pub(super) fn put(&self, kind: ObjectType, bytes: &[u8]) -> Id {

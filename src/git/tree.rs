@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fmt, io::Write};
 
 use git2::{ObjectType, Oid};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use sha1::{Digest as _, Sha1};
 
 use crate::skill::File;
 
@@ -12,8 +13,11 @@ use crate::skill::File;
 pub struct Id(pub(super) Oid);
 
 impl Id {
+    /// Plain SHA-1 takes an eighth of the time of libgit2's, which looks for collisions. One could only
+    /// spoil its own author's draft: what is served must match a SHA-256 digest.
     pub(super) fn of(kind: ObjectType, bytes: &[u8]) -> Self {
-        Self(Oid::hash_object(kind, bytes).expect("blobs, trees and commits can be hashed"))
+        let hash = Sha1::new_with_prefix(format!("{kind} {}\0", bytes.len())).chain_update(bytes).finalize();
+        Self(Oid::from_bytes(&hash).expect("a SHA-1 is an id"))
     }
 }
 

@@ -299,7 +299,9 @@ mod tests {
             meanwhile(&root);
             Ok("new".into())
         };
-        Place { root: root.clone(), work_dir, quarantine: &quarantine, saved }.rewrite(wanted, bytes).unwrap();
+        Place { root: root.clone(), work_dir, quarantine: &quarantine, saved }
+            .rewrite(wanted, bytes)
+            .unwrap();
 
         assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
         assert_eq!(fs::read_to_string(root.join("a")).unwrap(), "new");
@@ -312,7 +314,8 @@ mod tests {
     fn a_save_in_the_middle_of_a_rewrite_is_kept() {
         let file = Path::new("a");
         for found in [&[(file, "old")][..], &[]] {
-            let save = |root: &Path| fs::create_dir_all(root).and(fs::write(root.join(file), "saved")).unwrap();
+            let save =
+                |root: &Path| fs::create_dir_all(root).and(fs::write(root.join(file), "saved")).unwrap();
             assert_eq!(rewrite(found, &[file], save), ["saved"]);
         }
     }

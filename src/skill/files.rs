@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, fmt::Write, ops::Deref};
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, Finding, Level, NOTES_FILE, decode};
@@ -119,9 +120,11 @@ impl Files {
     /// What an approval signs: the hash of one `<644|755> <sha256> <path>` line per file.
     pub fn digest(&self) -> Digest {
         let mut lines = String::new();
-        for File { path, executable, bytes } in self {
+        for (File { path, executable, .. }, hash) in
+            self.iter().zip(per_file(self, |it| Digest::of(&it.bytes)))
+        {
             let mode = if *executable { "755" } else { "644" };
-            writeln!(lines, "{mode} {} {path}", Digest::of(bytes)).expect("a string takes any text");
+            writeln!(lines, "{mode} {hash} {path}").expect("a string takes any text");
         }
         Digest::of(lines)
     }
@@ -195,4 +198,9 @@ impl From<Files> for Snapshot {
         let notes = files.position(NOTES_FILE).ok().map(|index| files.0.remove(index).bytes);
         Self { files, notes, problems: Vec::new() }
     }
+}
+
+/// What `work` gives for each of a skill's files. Only a large skill is worth starting threads for.
+pub(crate) fn per_file<F: Sync, T: Send>(files: &[F], work: impl Fn(&F) -> T + Sync + Send) -> Vec<T> {
+    if files.len() < 64 { files.iter().map(work).collect() } else { files.par_iter().map(work).collect() }
 }

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{
-    Digest, Document, Files, Finding, Kind, Level, MAIN_FILE, Meta, NOTES_FILE, Name, Notes, Provenance,
-    SCRIPT_FILE, Snapshot, check_path,
-    files::{oversize, oversize_file, too_long_to_show},
+    Digest, Document, File, Files, Finding, Kind, Level, MAIN_FILE, Meta, NOTES_FILE, Name, Notes,
+    Provenance, SCRIPT_FILE, Snapshot, check_path,
+    files::{oversize, oversize_file, per_file, too_long_to_show},
     finding::Findings,
     lint, mask_secrets, scan, workflow,
 };
@@ -76,18 +76,21 @@ pub fn inspect(snapshot: &Snapshot, stem: &str) -> Report {
 }
 
 fn check_files(files: &Files, findings: &mut Findings) {
-    for file in files {
+    let check = |file: &File| {
+        let mut findings = Findings::default();
         if let Err(fault) = check_path(&file.path) {
             findings.push(Finding::new(Level::Error, "bad-path", fault).at(&file.path, None));
         }
         match oversize_file(&file.path, file.bytes.len() as u64) {
             Some(finding) => findings.push(finding),
-            None => scan::file(file, findings),
+            None => scan::file(file, &mut findings),
         }
-    }
+        findings.worst_first()
+    };
+    per_file(files, check).into_iter().flatten().for_each(|finding| findings.push(finding));
     for path in too_long_to_show(files) {
         let message = "the skill has too much text for a review to show this file; read it yourself";
-        findings.push(Finding::new(Level::Hold, "long-text", message).at(path, None));
+        findings.push(Finding::new(Level::Warning, "long-text", message).at(path, None));
     }
     check_collisions(files, findings);
     workflow::check(files, findings);

@@ -31,6 +31,7 @@ mod yaml;
 pub use digest::Digest;
 pub use discover::{check, discover};
 pub use document::Document;
+pub(crate) use files::per_file;
 pub use files::{File, Files, MAIN_FILE, SCRIPT_FILE, Snapshot, limits};
 pub use finding::{Finding, Level, State};
 pub use hidden::{visible, visible_line};

@@ -1,5 +1,7 @@
 //! The frame around every page: navigation, notices, the dialog and the list of keys.
 
+use std::{env, path::Path};
+
 use axum::response::Html;
 use maud::{DOCTYPE, Markup, html};
 
@@ -73,6 +75,8 @@ pub fn frame(desk: &Desk, version: u64, Page { section, title, body, live, asset
         Live::Warn(mark) => ("warn", Some(mark)),
         Live::Still => ("still", None),
     };
+    let below_home = env::home_dir().and_then(|home| desk.root().strip_prefix(home).ok());
+    let place = below_home.map_or(desk.root().into(), |below| Path::new("~").join(below));
     let head = html! {
         link rel="icon" href="/assets/icon.svg";
         @for name in ["base.css", "app.js"].iter().chain(assets) {
@@ -92,7 +96,7 @@ pub fn frame(desk: &Desk, version: u64, Page { section, title, body, live, asset
                     }
                 }
             }
-            a.place href="/setup" title="Key and agents" { (visible_line(&desk.root().to_string_lossy())) }
+            a.place href="/setup" title="Key and agents" { (visible_line(&place.to_string_lossy())) }
             button.quiet #theme type="button" aria-label="Switch between light and dark" { "◐" }
             button.quiet type="button" data-key="?" data-opens="keys" aria-label="Keyboard shortcuts" { "?" }
         }
