@@ -60,7 +60,7 @@ fn run(world: &World, line: &str) -> (String, String) {
     screen += &terminal.sees("[exit ");
     // Newer releases of OpenSSH name the key when they ask.
     let screen = Regex::new(r#"(passphrase) for "[^"]*""#).unwrap().replace_all(&screen, "$1");
-    (screen.replace(world.home_dir.to_str().unwrap(), "/home/ana"), terminal.sees("]"))
+    (screen.replace(world.home_dir.to_str().unwrap(), "/home/you"), terminal.sees("]"))
 }
 
 #[test]
