@@ -28,7 +28,7 @@ struct Tally {
     /// Kills that left the state from before, and from after.
     old: u64,
     new: u64,
-    /// Those of them that left a lock of git's, or a publication half done.
+    /// Those of them that left a publication half done.
     halfway: u64,
     /// Kills that came too late, and do not count.
     missed: u64,
