@@ -37,6 +37,7 @@ pub mod upkeep;
 #[cfg(feature = "watch")]
 pub mod watch;
 pub mod words;
+mod yaml;
 
 pub use error::{At, Code, Error, Result};
 pub use home::{Home, ModelSettings, Settings, Subscription, Target};

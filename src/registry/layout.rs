@@ -9,9 +9,9 @@ use super::{Registry, Retirement};
 use crate::{
     Result,
     git::Id,
-    home::read_yaml,
     skill::{Digest, Name, Provenance},
     trust::ChangeId,
+    yaml::read_yaml,
 };
 
 pub const SKILLS: &str = "skills";

@@ -8,7 +8,7 @@ use super::{
     standing::Standing,
     transaction::Transaction,
 };
-use crate::{Code, Error, Result, home::to_yaml};
+use crate::{Code, Error, Result, yaml::to_yaml};
 
 /// The longest reason, in characters.
 const REASON_CHARS: usize = 1000;

@@ -14,9 +14,9 @@ use super::{
 use crate::{
     Code, Error, Result,
     git::Node,
-    home::to_yaml,
     skill::{self, Name, Provenance},
     trust::{Block, Change, Verb},
+    yaml::to_yaml,
 };
 
 /// How many commits back to look for signed bytes whose candidate has since been edited.

@@ -9,9 +9,9 @@ use super::layout::{self, Current, Inactive};
 use crate::{
     Code, Error, Result,
     git::{Id, Node, Objects},
-    home::parse_yaml,
     skill::{self, Digest, Files, Meta, Name, Provenance, WORKFLOW_FILE},
     trust::Fault,
+    yaml::parse_yaml,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -65,7 +65,7 @@ impl Registry {
         // A slip in editing the file must not send a commit to the trusted branch.
         let committed = || {
             let bytes = signed.objects().file(signed.root, layout::CONFIG, layout::SMALL_FILE).ok()??;
-            crate::home::parse_yaml::<layout::Config>(&bytes).ok()
+            crate::yaml::parse_yaml::<layout::Config>(&bytes).ok()
         };
         signed.served
             && signed.id.is_some()

@@ -12,9 +12,9 @@ use crate::{
     At, Code, Error, Home, Result,
     error::if_present,
     git::Id,
-    home::{read_yaml, write_yaml},
     skill::Name,
     trust::{Change, RegistryId},
+    yaml::{read_yaml, write_yaml},
 };
 
 const FILE: &str = "trust.yaml";

@@ -131,7 +131,7 @@ impl Retiree {
         let Record { runs, successes, uses, last_good, .. } = &self.record;
         let parts = [
             (*runs > 0).then(|| format!("{successes} of {runs} runs succeeded")),
-            (*uses > 0).then(|| format!("{uses} load{}", if *uses == 1 { "" } else { "s" })),
+            (*uses > 0).then(|| crate::words::count(*uses as usize, "load")),
             last_good.map(|time| format!("last success or load {}", time.strftime("%Y-%m-%d"))),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     At, Code, Error, Registry, Result,
     error::if_present,
-    home::{read_yaml, to_yaml},
     skill::Digest,
+    yaml::{read_yaml, to_yaml},
 };
 
 /// How long a watcher may take to finish the pass in hand.
