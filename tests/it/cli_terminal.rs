@@ -170,14 +170,19 @@ fn only_a_yes_to_the_revision_on_screen_signs() {
     assert_eq!(world.live("deploy"), None);
 }
 
-#[test]
-fn a_batch_costs_one_passphrase() {
+fn with_protected_key() -> World {
     let world = World::empty();
     world.soul(&["init"]).ok();
     let mut new = Terminal::soul(&world, &["key", "new"]);
     new.answers("passphrase", "open sesame");
     new.answers("again", "open sesame");
     new.ends_with("adopted policy 1", 0);
+    world
+}
+
+#[test]
+fn a_batch_costs_one_passphrase() {
+    let world = with_protected_key();
 
     ["deploy", "triage"].iter().for_each(|name| world.draft(name, "Do it."));
     let mut approve = Terminal::soul(&world, &["approve", "--all"]);
@@ -191,12 +196,7 @@ const HESITATION: Duration = Duration::from_secs(1);
 
 #[test]
 fn progress_waits_for_the_passphrase_and_then_shows() {
-    let world = World::empty();
-    world.soul(&["init"]).ok();
-    let mut new = Terminal::soul(&world, &["key", "new"]);
-    new.answers("passphrase", "open sesame");
-    new.answers("again", "open sesame");
-    new.ends_with("adopted policy 1", 0);
+    let world = with_protected_key();
     world.draft("deploy", "Do it.");
 
     let mut approve = Terminal::soul(&world, &["approve", "--all", "--yes"]);
