@@ -1,8 +1,7 @@
 //! `soul watch`: running the watcher, and wording what it says.
 
-use std::{ops::ControlFlow, thread, time::Duration};
+use std::{ops::ControlFlow, time::Duration};
 
-use rustix::process::{Signal, getpid, kill_process};
 use serde_json::json;
 use soul::{
     Error, Registry, Result,
@@ -105,23 +104,12 @@ impl Manner {
         watch::run(registry, self.pace.mode(), self.pace.pull, |notice| {
             told = tell(cx, &notice);
             if told.is_ok() && matches!(notice, Notice::Ready { .. }) {
-                end_with_reader(cx.clone());
                 told = on_ready();
             }
             if told.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         told
     }
-}
-
-/// Ends the watcher as SIGTERM does once nobody reads its output, so that `soul watch | head -1` returns.
-fn end_with_reader(cx: Context) {
-    thread::spawn(move || {
-        if terminal::outlives_reader() {
-            cx.advise("nobody reads its output, so the watcher stops; `soul watch --detach` needs no reader");
-            kill_process(getpid(), Signal::TERM).ok();
-        }
-    });
 }
 
 fn tell(cx: &Context, notice: &Notice) -> Result<()> {

@@ -1,10 +1,14 @@
 //! The watcher as a process: starting, stopping, rivals, and `up`.
 
+use std::{
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
+
 use rustix::process::{Pid, Signal, getsid};
 use serde_json::Value;
 
 use crate::{
-    cli_terminal::Terminal,
     run::{Run, SOUL},
     watcher_harness::{Detached, Watcher},
     world::World,
@@ -81,14 +85,18 @@ fn up_adds_no_examples_to_a_registry_that_it_finds() {
 }
 
 #[test]
-fn it_ends_once_nobody_reads_its_output() {
+fn it_goes_on_when_nobody_reads_its_output() {
     let world = World::new();
     let _watcher = Detached(world.registry());
-    let mut shell = world.command("sh");
-    shell.args(["-c", "\"$0\" watch | head -1; echo back", SOUL]);
-    let mut terminal = Terminal::start(shell);
-    terminal.sees("ready: watching");
-    terminal.sees("nobody reads its output");
-    terminal.ends_with("back", 0);
-    assert_eq!(world.soul(&["status", "--json"]).json()["watcher"], Value::Null);
+    let mut child = world.soul_command(&["watch"]).stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+
+    for name in ["first", "second"] {
+        world.draft(name, "Run the tests.");
+        while !world.git(&["log", "-1", "--format=%s"]).ends_with(name) {
+            assert_eq!(child.try_wait().unwrap(), None);
+        }
+    }
+    world.soul(&["watch", "--stop"]).ok();
+    assert!(child.wait().unwrap().success());
 }

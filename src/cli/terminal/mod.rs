@@ -9,7 +9,6 @@ mod trace;
 
 use std::io::{self, IsTerminal, Write};
 
-use rustix::fs::{FileType, fstat};
 use serde::Serialize;
 pub use soul::words::count;
 use soul::{At, Code, Error, Result};
@@ -32,18 +31,6 @@ pub fn print_bytes(bytes: &[u8]) -> Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.at("standard output"),
     }
-}
-
-/// If stdout is a pipe, waits until its reader has left. False, at once, for anything else.
-pub fn outlives_reader() -> bool {
-    let is_pipe = fstat(io::stdout()).is_ok_and(|it| FileType::from_raw_mode(it.st_mode) == FileType::Fifo);
-    // A pipe never has this event, but macOS reports nothing unless one is asked for.
-    let mut pipe = libc::pollfd { fd: libc::STDOUT_FILENO, events: libc::POLLRDBAND, revents: 0 };
-    // SAFETY: the pointer is to one `pollfd`, which outlives the call.
-    #[expect(unsafe_code, reason = "the standard library has no `poll`")]
-    let mut wait = || unsafe { libc::poll(&raw mut pipe, 1, -1) };
-    while is_pipe && wait() < 0 && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted {}
-    pipe.revents & (libc::POLLERR | libc::POLLHUP) != 0
 }
 
 /// Writes a skill's text to stdout: as it is for a program, and made safe for a terminal.
