@@ -16,11 +16,15 @@ mod growth;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/histories.rs"]
 mod histories;
+mod limits;
 mod mcp;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/mcp_client.rs"]
 mod mcp_client;
 mod measure;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/model_server.rs"]
+mod model_server;
 mod outcomes;
 mod ranking;
 mod registry;
@@ -47,6 +51,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("capabilities", capabilities::run),
     ("dashboard", dashboard::run),
     ("growth", growth::run),
+    ("limits", limits::run),
     ("ranking", ranking::run),
     ("scale", scale::run),
 ];

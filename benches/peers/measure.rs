@@ -3,8 +3,9 @@
 use std::{
     cell::Cell,
     fs,
-    io::{self, Read, Seek},
-    process::{Command, Stdio},
+    io::{self, Read, Seek, Write},
+    os::unix::process::ExitStatusExt,
+    process::{Command, ExitStatus, Stdio},
     time::{Duration, Instant},
 };
 
@@ -24,15 +25,35 @@ pub fn time(command: &mut Command) -> Duration {
 }
 
 /// [`time`], with something on stdin.
-#[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
 pub fn time_fed(command: &mut Command, input: impl Into<Stdio>) -> Duration {
+    let (took, status, said) = finish(command, input, &mut io::sink());
+    assert!(status.success(), "{command:?}: {said}");
+    took
+}
+
+/// [`time_fed`] for a command that must exit with `code`, and say `words` on either stream.
+pub fn time_saying(command: &mut Command, input: impl Into<Stdio>, code: i32, words: &str) -> Duration {
+    let mut printed = Vec::new();
+    let (took, status, complaints) = finish(command, input, &mut printed);
+    let said = complaints + &*String::from_utf8_lossy(&printed);
+    assert!(status.code() == Some(code) && said.contains(words), "{command:?}, {status}: {said:.999}");
+    took
+}
+
+/// How long a command took, how it ended, and its stderr.
+#[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
+fn finish(
+    command: &mut Command,
+    input: impl Into<Stdio>,
+    output: &mut impl Write,
+) -> (Duration, ExitStatus, String) {
     let mut complaints = tempfile::tempfile().unwrap();
     command.stdin(input).stdout(Stdio::piped()).stderr(complaints.try_clone().unwrap());
     // A child starts from its parent's peak, so that is brought down to the present size.
     fs::write("/proc/self/clear_refs", "5").ok();
     let started = Instant::now();
     let mut child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    io::copy(child.stdout.as_mut().unwrap(), &mut io::sink()).unwrap();
+    io::copy(child.stdout.as_mut().unwrap(), output).unwrap();
     let mut status = -1;
     // SAFETY: all zeroes are a valid `rusage`, and both pointers outlive the call.
     #[expect(unsafe_code, reason = "the standard library does not tell a child's peak memory")]
@@ -43,9 +64,8 @@ pub fn time_fed(command: &mut Command, input: impl Into<Stdio>) -> Duration {
     };
     let (took, mut said) = (started.elapsed(), String::new());
     complaints.rewind().and_then(|()| complaints.read_to_string(&mut said)).unwrap();
-    assert_eq!(status, 0, "{command:?}: {said}");
     PEAK.set(PEAK.get().max(usage.ru_maxrss as u64));
-    took
+    (took, ExitStatus::from_raw(status), said)
 }
 
 /// How long a running server takes over `work`.

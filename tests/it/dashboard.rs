@@ -86,3 +86,10 @@ fn a_port_in_use_is_named() {
 
     assert!(world.soul(&["ui", "--port", &port]).exits(2).stderr.contains(&format!("port {port}")));
 }
+
+#[test]
+fn a_form_past_the_limit_is_refused_with_the_limit() {
+    let world = World::new();
+    let refusal = dashboard(&world).request("POST", "/write/save", &[], &"a".repeat((12 << 20) + 1));
+    assert_eq!((refusal.status, refusal.body.contains("over 12 MiB")), (413, true));
+}

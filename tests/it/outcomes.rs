@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{Seek, Write},
+    io::{Read, Seek, Write, repeat},
     process::Stdio,
     slice,
     sync::Barrier,
@@ -276,4 +276,10 @@ fn connecting_hooks_keeps_the_rest_and_adds_them_once() {
     assert!(connect("codex").exits(1).stdout.contains("apply_patch"));
     assert_eq!(fs::read_to_string(&path).unwrap(), "{\"hooks\": 1}");
     connect("cursor").exits(2);
+}
+
+#[test]
+fn a_payload_past_the_limit_is_refused_as_that() {
+    assert_eq!(soul::outcomes::read_payload(repeat(b' ').take(16 << 20)).unwrap().len(), 16 << 20);
+    assert_eq!(soul::outcomes::read_payload(repeat(b' ')).unwrap_err().code, soul::Code::Limit);
 }
