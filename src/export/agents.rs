@@ -85,6 +85,11 @@ impl Agent {
         [Scope::Project, Scope::User].into_iter().flat_map(within).collect()
     }
 
+    /// What the user must still do in the agent, once its hook is in place.
+    pub fn after_hook(self) -> Option<&'static str> {
+        (self == Self::Codex).then_some("Codex runs it once you have trusted it there, with /hooks")
+    }
+
     /// Where it has the file or folder that is `usual` by default.
     pub(super) fn path(self, site: &Site, scope: Scope, usual: &str) -> PathBuf {
         match scope {
@@ -151,4 +156,10 @@ impl FromStr for Agent {
             Error::new(Code::Usage, format!("Soul knows {known}; for any other, give its folder with --dir"))
         })
     }
+}
+
+/// A warning for `what` an agent will start, if that would not find this user's folders by itself.
+pub fn home_caveat(what: &str) -> Option<String> {
+    let is_moved = env::var_os("SOUL_HOME").is_some_and(|it| !it.is_empty());
+    is_moved.then(|| format!("SOUL_HOME is set here, so the agent must pass it to {what} too"))
 }

@@ -3,16 +3,16 @@
 //! A pass reads the `manifest` and the disk, and `plan` gives each entry a verdict without changing
 //! anything. [`check`] stops there. [`sync`] has `pass` carry the verdicts out, through `staging`.
 
-mod agent_config;
-mod agent_hooks;
 mod agents;
-mod entries;
 mod follow;
+mod hook_entry;
 mod live;
 mod manifest;
 mod pass;
 mod plan;
 mod report;
+mod server_entry;
+mod settings_file;
 mod shadows;
 mod staging;
 mod target;
@@ -23,12 +23,11 @@ use std::{collections::BTreeSet, path::Path};
 
 pub(crate) use self::target::all as all_targets;
 pub use self::{
-    agent_config::ServerEntry,
-    agent_hooks::HookEntry,
-    agents::{Agent, Scope, Site},
-    entries::home_caveat,
+    agents::{Agent, Scope, Site, home_caveat},
     follow::Follower,
+    hook_entry::HookEntry,
     report::{Step, StepKind, Synced},
+    server_entry::ServerEntry,
     shadows::{Shadow, shadows, unconnected},
     target::{connect, disconnect, leave, plan_connect, resolve, targets},
 };

@@ -5,7 +5,7 @@ use std::{
     ffi::OsString,
     fs,
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
+    time::SystemTime,
 };
 
 use rayon::prelude::*;
@@ -20,11 +20,8 @@ use crate::{
     At, Code, Error, Registry, Result, Shelf,
     error::if_present,
     registry::Entry,
-    skill::{self, Digest, Listing, MAIN_FILE, SCRIPT_FILE, Snapshot},
+    skill::{self, Digest, Listing, MAIN_FILE, RACY, SCRIPT_FILE, Snapshot},
 };
-
-/// A file this young could change again with no change in its time stamp, on the coarsest file systems.
-pub const RACY: Duration = Duration::from_secs(2);
 
 pub struct Plan {
     pub shelf: Shelf,

@@ -15,11 +15,10 @@ use std::{
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
-use super::plan::RACY;
 use crate::{
     At, Code, Error, Result,
     error::if_present,
-    skill::{self, Digest, Files, Listing, limits},
+    skill::{self, Digest, Files, Listing, RACY, limits},
 };
 
 pub struct Staging {

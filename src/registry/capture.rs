@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use super::{
     Area, Candidate, Event, Registry, Scope, Spot,
-    draft::Arrival,
-    rebase::{Clash, merge},
+    arrival::Arrival,
+    merge::{Clash, merge},
     survey::Survey,
 };
 use crate::{

@@ -1,20 +1,13 @@
 //! Putting skills in the queue: from a template, or from an import.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{
-    Action, Area, Candidate, Registry, Scope, Spot, layout, probe::Glance, survey::Survey,
-    transaction::Transaction,
-};
+use super::{Area, Candidate, Registry, Scope, Spot, arrival::Arrival, layout, survey::Survey};
 use crate::{
     Code, Error, Result,
-    git::{Node, Objects},
-    skill::{self, File, Files, Kind, MAIN_FILE, NOTES_FILE, Name, Notes, Provenance, Snapshot},
+    skill::{self, File, Files, Kind, MAIN_FILE, Name, Notes, Provenance},
 };
 
 /// What an import did.
@@ -33,35 +26,6 @@ pub struct Skipped {
     pub path: String,
     /// Why. The code is `exists` if the registry already has these very bytes.
     pub reason: Error,
-}
-
-/// A skill on its way in: checked, and staged unless it must stay out of git.
-pub struct Arrival {
-    pub(super) candidate: Candidate,
-    content: Content,
-}
-
-enum Content {
-    Staged(Node),
-    Withheld(Files),
-}
-
-impl Arrival {
-    /// `stem` is the name to fall back on.
-    pub fn new(objects: &Objects, files: Files, notes: &Notes, stem: &str) -> Result<Self> {
-        let snapshot = Snapshot { notes: Some(notes.to_bytes()), ..files.into() };
-        let report = skill::inspect(&snapshot, stem);
-        let mut candidate = Candidate::new(report.name.to_string(), PathBuf::new(), report);
-        let files: Files =
-            snapshot.files.into_iter().chain(snapshot.notes.map(|it| File::new(NOTES_FILE, it))).collect();
-        let holds_secret = candidate.findings.iter().any(|finding| finding.code == "secret");
-        let node = if holds_secret { Node::of_folder(&files) } else { objects.put_folder(&files)? };
-        candidate.place.glance = Some(Glance { digest: Some(candidate.digest), node, notes: None });
-        Ok(Self {
-            candidate,
-            content: if holds_secret { Content::Withheld(files) } else { Content::Staged(node) },
-        })
-    }
 }
 
 /// The files that a new skill starts with.
@@ -165,39 +129,5 @@ impl Registry {
         })?;
         self.gate().judge(&mut outcome.added)?;
         Ok(outcome)
-    }
-}
-
-impl Transaction<'_> {
-    /// Gives each arrival a free id, and puts it in the next commit or, if it holds a secret, only on disk.
-    pub fn enqueue<'a>(
-        &mut self,
-        survey: &Survey,
-        arrivals: impl IntoIterator<Item = &'a Arrival>,
-    ) -> Result<Vec<Candidate>> {
-        let (mut added, mut taken) = (Vec::new(), BTreeSet::new());
-        for arrival in arrivals {
-            let id = survey.free_id(&arrival.candidate.id, |id| taken.contains(id));
-            taken.insert(id.clone());
-            added.push(self.place(survey, arrival, id)?);
-        }
-        Ok(added)
-    }
-
-    /// Makes an arrival the candidate `id`, in place of any that has that id.
-    pub fn place(&mut self, survey: &Survey, arrival: &Arrival, id: String) -> Result<Candidate> {
-        let path = layout::candidate(&id);
-        let mut candidate =
-            Candidate { id: id.clone(), path: self.registry.root.join(&path), ..arrival.candidate.clone() };
-        match &arrival.content {
-            Content::Staged(node) => {
-                self.write(&path, Some(*node));
-                self.report(candidate.event(Action::Draft));
-            }
-            Content::Withheld(files) => self.write_uncommitted(&path, files.clone()),
-        }
-        candidate.assess(self.signed, survey.standing(&candidate.name)?.as_ref())?;
-        candidate.place.entry = id;
-        Ok(candidate)
     }
 }

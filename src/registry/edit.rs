@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{
     Area, Candidate, Registry, Scope, Spot,
-    author::{approved, ensure_unused, queue_and, refuse},
-    draft::{Arrival, template},
+    arrival::{Arrival, refuse},
+    author::{approved, ensure_unused, queue_and},
+    draft::template,
     gate::Testing,
     layout, queue,
     signed::Signed,

@@ -6,7 +6,7 @@ use include_dir::{Dir, include_dir};
 use serde::Serialize;
 
 use super::{
-    Action, Drafts, Event, Registry, Scope, draft::Arrival, layout, nonce, survey::Survey,
+    Action, Drafts, Event, Registry, Scope, arrival::Arrival, layout, nonce, survey::Survey,
     transaction::Transaction,
 };
 use crate::{

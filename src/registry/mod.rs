@@ -5,6 +5,7 @@
 //! each operation is a `plan_…` that changes nothing and can be previewed, and a step that commits.
 
 mod approve;
+mod arrival;
 mod author;
 mod candidate;
 #[cfg(feature = "export")]
@@ -15,16 +16,18 @@ mod ci;
 pub(crate) mod database;
 mod draft;
 mod edit;
+mod entry;
 mod event;
 mod evidence;
 mod gate;
 mod govern;
-mod history;
 mod init;
+mod journal;
 pub(crate) mod layout;
+mod log;
+mod merge;
 mod names;
 mod new_key;
-mod outline;
 mod past;
 mod pause;
 mod pins;
@@ -40,15 +43,14 @@ mod reject;
 mod required_check;
 mod retirement;
 mod reverse;
+mod revisions;
 mod signed;
 mod standing;
 mod status;
 mod steps;
-mod submit;
 mod subscription;
 mod survey;
 mod topic;
-mod trail;
 mod trailers;
 mod transaction;
 mod trusting;
@@ -65,41 +67,40 @@ pub use self::{
     approve::{Approval, Left},
     author::{PENDING_DRAFTS, Submission},
     candidate::Candidate,
-    catalog::{Availability, Catalog, Entry, Skill, Tier},
+    catalog::{Catalog, Skill},
     changes::{Changes, Tracker, Update},
     ci::{Ci, CiFile},
     draft::{Added, Skipped},
     edit::{Edit, Opened, Subject},
+    entry::{Availability, Entry, Tier},
     event::{Action, Event},
     evidence::{TestResult, Trial},
     gate::Gate,
     govern::{Amendment, PolicyPlan, Strike},
-    history::{LogEntry, LogPage, Revision},
     init::{Founder, Initialised},
     layout::{Config, Drafts, Review},
+    log::{LogCache, LogEntry, LogPage, LogPlace},
     names::Names,
     new_key::NewKey,
-    outline::LogCache,
     proposal::{Beta, Passed, Proposal, Proposed, RequiredTest, Risk, Stage, TestOutcome, TestState},
     pull::{Accept, Pulled, Renamed},
-    pull_request::{Endorsement, OtherChange, PullRequest, Request},
+    pull_request::{Endorsement, OtherChange, PullRequest, Request, Submitted},
     reconcile::{Overdue, Reconciled},
     required_check::Comparison,
     retirement::Retirement,
     reverse::Reversal,
+    revisions::Revision,
     status::{Attention, Status},
     steps::Step,
-    submit::Submitted,
     survey::{Area, Scope, Spot},
-    trail::LogPlace,
     verify::{Problem, Verification},
 };
 pub(crate) use self::{
-    draft::Arrival,
+    arrival::Arrival,
+    evidence::Evidence,
+    merge::{Clash, merge},
     pause::checked_reason,
-    rebase::{Clash, merge},
 };
-pub(crate) use self::{evidence::Evidence, probe::RACY};
 use crate::{
     At, Code, Error, Home, Result,
     git::{Id, Quarantine, Repo},
@@ -178,6 +179,11 @@ impl Registry {
     /// The repository, and the way from its top to the registry.
     pub(crate) fn storage(&self) -> (&Repo, &str) {
         (&self.repo, &self.prefix)
+    }
+
+    /// A path in the registry, from the top of the repository.
+    fn full(&self, path: &str) -> String {
+        format!("{}{path}", self.prefix)
     }
 
     /// This checkout's folder for what cannot be rebuilt: trust, pins and the quarantine.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{
-    Action, Drafts, Entry, Event, Registry,
+    Action, Entry, Event, Registry,
     layout::{self, Current, Inactive, Pause},
     standing::Standing,
     transaction::Transaction,
@@ -61,9 +61,7 @@ impl Registry {
 
     /// [`Registry::retire`] for the watcher: only where it may commit, and failing at once if git is busy.
     pub fn retire_unattended(&self, verdicts: &[(&Entry, String)]) -> Result<Vec<Event>> {
-        let work =
-            |it: &mut Transaction| if it.drafts == Drafts::Branch { it.retire(verdicts) } else { Ok(()) };
-        Ok(self.transact_once(work)?.1)
+        self.transact_unattended(|transaction| transaction.retire(verdicts))
     }
 
     /// Brings retired skills back with a fresh record. A disabled skill is refused, and a live one passed over.

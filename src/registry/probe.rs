@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
+    time::SystemTime,
 };
 
 use rayon::prelude::*;
@@ -15,12 +15,10 @@ use super::{
 use crate::{
     Result,
     git::Node,
-    skill::{self, Digest, File, Files, Listing, NOTES_FILE, Report, Snapshot},
+    skill::{self, Digest, File, Files, Listing, NOTES_FILE, RACY, Report, Snapshot},
 };
 
 const SCHEMA: &str = "CREATE TABLE probes (key PRIMARY KEY, stamp, value);";
-/// A file this young could change again with no change in its time stamp, on the coarsest file systems.
-pub const RACY: Duration = Duration::from_secs(2);
 /// How many skills are read at once, which bounds memory.
 const CHUNK: usize = 1024;
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{
-    Action, Area, Candidate, Drafts, Event, Registry, Scope, Spot,
+    Action, Area, Candidate, Event, Registry, Scope, Spot,
     layout::{self, Current, Pause},
     reconcile::read_recorded,
     survey::Survey,
@@ -59,8 +59,7 @@ impl Registry {
 
     /// [`Registry::promote`] for the watcher: only where it may commit, and failing at once if git is busy.
     pub fn promote_unattended(&self) -> Result<Vec<Event>> {
-        let work = |it: &mut Transaction| if it.drafts == Drafts::Branch { it.promote_all() } else { Ok(()) };
-        Ok(self.transact_once(work)?.1)
+        self.transact_unattended(|transaction| transaction.promote_all())
     }
 }
 
@@ -160,7 +159,7 @@ impl Transaction<'_> {
             };
             self.write_file(&layout::current(name), to_yaml(&current)?);
             let notes = layout::submitted(name);
-            if self.topic.is_some() || self.on_branch(&notes)?.is_some() {
+            if self.topic_tip().is_some() || self.on_branch(&notes)?.is_some() {
                 self.write(&notes, None);
             }
             // A new revision starts a clean record, but only a person ends a person's pause.

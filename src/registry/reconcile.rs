@@ -86,7 +86,7 @@ impl Registry {
     pub(super) fn without_sparse<T>(&self, mut items: Vec<T>, path: impl Fn(&T) -> String) -> Result<Vec<T>> {
         let sparse = if items.is_empty() { BTreeSet::new() } else { self.repo.sparse_paths()? };
         items.retain(|item| {
-            let path = format!("{}{}", self.prefix, path(item));
+            let path = self.full(&path(item));
             !sparse.contains(&path) && sparse.range(format!("{path}/")..format!("{path}0")).next().is_none()
         });
         Ok(items)

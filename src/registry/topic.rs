@@ -5,14 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    Drafts, Event, Registry, layout, reconcile::read_recorded, signed::Signed, standing::unless_oversize,
-    transaction::Transaction,
-};
+use super::{Registry, layout, signed::Signed, standing::unless_oversize};
 use crate::{
     Code, Error, Result,
     git::{Id, Node},
-    skill::{self, Digest, Name, Notes},
+    skill::{Digest, Name},
     trust::Block,
 };
 
@@ -46,13 +43,14 @@ pub struct Topic {
 }
 
 /// A path from the repository's top that differs between two commits: a whole skill, or else one file.
-pub struct Difference {
+pub struct ChangedPath {
     pub path: String,
     pub old: Option<Node>,
     pub new: Option<Node>,
 }
 
-fn topic_of<'a>(subjects: impl IntoIterator<Item = &'a str>) -> String {
+/// What the topic for a decision on these skills is called.
+pub fn topic_of<'a>(subjects: impl IntoIterator<Item = &'a str>) -> String {
     match &*Vec::from_iter(BTreeSet::from_iter(subjects)) {
         [only] => (*only).to_owned(),
         several => format!("batch-{}", &Digest::of(several.join(" ")).short()[..8]),
@@ -96,7 +94,7 @@ impl Registry {
     pub(super) fn if_open(&self, tip: Option<Id>, trusted: Id) -> Result<Option<Id>> {
         let Some(tip) = tip.filter(|&tip| !self.repo.reaches(trusted, tip)) else { return Ok(None) };
         let tree = self.repo.tree_of(Some(trusted))?;
-        for Difference { path, old, .. } in self.proposed(tip, trusted)? {
+        for ChangedPath { path, old, .. } in self.proposed(tip, trusted)? {
             if self.repo.objects.find(tree, &path)? != old {
                 return Ok(None);
             }
@@ -105,12 +103,12 @@ impl Registry {
     }
 
     /// What `tip` has changed since it parted from `other`.
-    pub(super) fn proposed(&self, tip: Id, other: Id) -> Result<Vec<Difference>> {
+    pub(super) fn proposed(&self, tip: Id, other: Id) -> Result<Vec<ChangedPath>> {
         self.differences(self.repo.merge_base(tip, other), tip)
     }
 
     /// What differs between two commits, by path.
-    pub(super) fn differences(&self, old: Option<Id>, new: Id) -> Result<Vec<Difference>> {
+    pub(super) fn differences(&self, old: Option<Id>, new: Id) -> Result<Vec<ChangedPath>> {
         let objects = &self.repo.objects;
         let mut folders = vec![(String::new(), self.repo.tree_of(old)?, self.repo.tree_of(Some(new))?)];
         let (mut found, mut steps) = (Vec::new(), 0);
@@ -128,7 +126,7 @@ impl Registry {
                 if is_folder && self.below(layout::SKILLS, &path).is_none() {
                     folders.push((path + "/", old.map(|it| it.id), new.map(|it| it.id)));
                 } else {
-                    found.push(Difference { path, old, new });
+                    found.push(ChangedPath { path, old, new });
                 }
             }
         }
@@ -142,14 +140,13 @@ impl Registry {
     }
 
     /// The block that a difference adds as a copy.
-    pub(super) fn added_block(&self, difference: &Difference) -> Result<Option<Block>> {
-        let Difference { path, old: None, new: Some(node) } = difference else { return Ok(None) };
+    pub(super) fn added_block(&self, difference: &ChangedPath) -> Result<Option<Block>> {
+        let ChangedPath { path, old: None, new: Some(node) } = difference else { return Ok(None) };
         if !node.is_file() || self.below(layout::APPROVALS, path).is_none() {
             return Ok(None);
         }
         let copy = unless_oversize(self.repo.objects.blob(node.id, Block::MAX_BYTES).map(Some))?;
-        let is_in_place =
-            |copy: &Vec<u8>| *path == self.prefix.clone() + &*layout::approval(Digest::of(copy));
+        let is_in_place = |copy: &Vec<u8>| *path == self.full(&layout::approval(Digest::of(copy)));
         Ok(copy.filter(is_in_place).and_then(|copy| Block::parse(&copy)))
     }
 
@@ -184,82 +181,6 @@ impl Signed<'_> {
         for difference in self.registry.proposed(tip, trusted)? {
             self.count(self.registry.added_block(&difference)?.iter().flat_map(|it| it.attestations(id)));
         }
-        Ok(())
-    }
-}
-
-impl Transaction<'_> {
-    /// Stages the next commit under review by pull request: the queue's own affairs stay on this machine.
-    pub(super) fn commit_for_review(&mut self, message: &str) -> Result<()> {
-        use super::Action::{Draft, Reject};
-        let (objects, tree) = (self.signed.objects(), self.registry.repo.tree_of(self.signed.commit)?);
-        let all = |action| self.next.events.iter().all(|it| it.event == action);
-        if all(Draft) || all(Reject) && Some(objects.edit(tree, &self.next.edits)?) == tree {
-            let registry = self.registry;
-            self.next.edits.retain(|path, _| registry.below(layout::CANDIDATES, path).is_some());
-            return self.commit_as(Drafts::Journal, message);
-        }
-        self.commit_to_topic(message)
-    }
-
-    /// Stages the next commit on the topic, unless it changes nothing there. The disk and the index stay.
-    pub(super) fn commit_to_topic(&mut self, message: &str) -> Result<()> {
-        let (registry, objects) = (self.registry, self.signed.objects());
-        self.propose_candidates()?;
-        self.spare_disk();
-        let next = std::mem::take(&mut self.next);
-        let mut topic = match (self.topic.take(), self.signed.commit) {
-            (Some(topic), _) => topic,
-            (None, Some(trusted)) => {
-                registry.topic(&topic_of(next.events.iter().map(|it| it.skill.as_str())), trusted)?
-            }
-            (None, None) => return Err(Error::new(Code::Git, "the trusted branch has no commit")),
-        };
-        let (branch, before) = (topic.branch.clone().map(|it| it.0), registry.repo.tree_of(Some(topic.tip))?);
-        for (path, node) in next.edits.iter().filter(|it| registry.below(layout::POLICIES, it.0).is_some()) {
-            let waiting = objects.find(before, path)?;
-            if let Some(branch) = branch.as_ref().filter(|_| waiting.is_some() && waiting != *node) {
-                return Err(Error::new(Code::Exists, format!("another policy change waits on {branch}"))
-                    .hint(format!(
-                        "land it first with `soul submit {branch}`, or drop it with `git branch -D {branch}`"
-                    )));
-            }
-        }
-        let tree = objects.edit(before, &next.edits)?;
-        if Some(tree) != before {
-            topic.tip = registry.repo.put_commit(tree, &[topic.tip], message)?;
-            self.keep_in_journal(topic.tip, message)?;
-        }
-        let commit = topic.tip.to_string();
-        let placed = |event| Event { commit: commit.clone(), branch: branch.clone(), ..event };
-        self.done.extend(next.events.into_iter().map(placed));
-        self.topic = Some(topic);
-        Ok(())
-    }
-
-    /// Moves the commit's own candidates to `skills/`, where a forge shows them as changes, and leaves out others.
-    fn propose_candidates(&mut self) -> Result<()> {
-        let (registry, objects) = (self.registry, self.signed.objects());
-        for event in self.next.events.clone() {
-            let Some(id) = &event.id else { continue };
-            let staged = [id.clone(), format!("{id}.md")]
-                .into_iter()
-                .find_map(|entry| *self.next.edits.get(&self.full(&layout::candidate(&entry)))?);
-            if staged.is_some() {
-                let snapshot = read_recorded(objects, staged);
-                let report = skill::inspect(&snapshot, id);
-                let origin = report.notes.origin.map(|it| skill::mask_secrets(&it).into());
-                let notes = Notes { provenance: Some(report.provenance), origin, ..Notes::default() };
-                let name = &event.skill;
-                self.set(&layout::skill(name), Some(objects.put_folder(&snapshot.files)?));
-                self.set(&layout::submitted(name), Some(objects.put_file(&notes.to_bytes(), false)));
-                // The topic may have promoted earlier bytes, which these replace.
-                self.set(&layout::current(name), self.signed.node(&layout::current(name))?);
-            }
-        }
-        self.next
-            .edits
-            .retain(|path, node| node.is_none() || registry.below(layout::CANDIDATES, path).is_none());
         Ok(())
     }
 }

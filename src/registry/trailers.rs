@@ -65,7 +65,7 @@ impl Registry {
     fn blocks_in(&self, commit: &Commit) -> Result<Vec<(Block, Digest, bool)>> {
         let with_copy = |block: Block| {
             let hash = block.hash();
-            let path = format!("{}{}", self.prefix, layout::approval(hash));
+            let path = self.full(&layout::approval(hash));
             Ok((block, hash, self.repo.objects.find(Some(commit.tree), &path)?.is_some()))
         };
         Block::find_all(&commit.message).into_iter().map(with_copy).collect()

@@ -18,7 +18,8 @@ use std::{
 use super::Shelf;
 use crate::{
     Result,
-    registry::{Evidence, RACY, Skill},
+    registry::{Evidence, Skill},
+    skill::RACY,
 };
 
 /// How many skills are kept, which bounds memory.

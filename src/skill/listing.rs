@@ -22,6 +22,9 @@ use crate::error::if_present;
 /// Folders and refused entries are not files, but there must be an end to them too.
 const MAX_ENTRIES: usize = 4 * limits::FILES;
 
+/// A file this young could change again with no change in its time stamp, on the coarsest file systems.
+pub const RACY: Duration = Duration::from_secs(2);
+
 /// The names, sizes and times of a skill's files: a folder's, or a loose `NAME.md` as `SKILL.md`.
 #[derive(Clone, Debug)]
 pub struct Listing {

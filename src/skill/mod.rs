@@ -37,6 +37,7 @@ pub use finding::{Finding, Level, State};
 pub use hidden::{visible, visible_line};
 pub use inspect::{Report, inspect};
 pub use listing::Listing;
+pub(crate) use listing::RACY;
 pub use meta::{Kind, Meta, describe};
 pub use name::Name;
 pub use notes::{Mirror, NOTES_FILE, Notes, Provenance};

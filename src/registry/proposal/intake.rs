@@ -7,7 +7,7 @@ use crate::{
     Code, Error, Result,
     git::Node,
     registry::{
-        Action, Area, Drafts, Event, PENDING_DRAFTS, Registry, Scope, Spot, author::refuse, layout,
+        Action, Area, Drafts, Event, PENDING_DRAFTS, Registry, Scope, Spot, arrival::refuse, layout,
         transaction::Transaction,
     },
     skill::{File, Level, Name, Provenance},

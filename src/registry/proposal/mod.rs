@@ -4,6 +4,7 @@
 
 mod beta;
 mod closing;
+mod demand;
 mod document;
 mod intake;
 mod promotion;

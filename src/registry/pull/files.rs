@@ -56,7 +56,8 @@ impl Pull<'_> {
             let (path, node) = (layout::candidate(entry), draft.place.glance.map(|it| it.node));
             let (committed, incoming) = (before.node(&path)?, after.node(&path)?);
             let is_recorded = !draft.place.uncopied
-                && [committed, repo.objects.find(journal.drafts, &self.full(&path))?].contains(&node);
+                && [committed, repo.objects.find(journal.drafts, &self.registry.full(&path))?]
+                    .contains(&node);
             let saved = node.filter(|_| is_recorded);
             let source = draft.mirrors.as_deref().map(layout::skill);
             let overwritten = source.as_ref().and_then(|source| rewrites.get_mut(source));
@@ -73,7 +74,8 @@ impl Pull<'_> {
             let is_twin = incoming.is_some_and(|it| self.identify(entry, it).1 == draft.digest);
             if is_decided || is_twin && draft.is_whole() {
                 let saved = saved.into_iter().chain(committed).collect();
-                let rewrite = Rewrite { path: self.full(&path), content: incoming, saved, moved_from: None };
+                let rewrite =
+                    Rewrite { path: self.registry.full(&path), content: incoming, saved, moved_from: None };
                 pulled.tidied.extend(is_decided.then(|| draft.id.clone()));
                 rewrites.insert(path.clone(), rewrite);
             } else if incoming.is_some() {
@@ -84,7 +86,7 @@ impl Pull<'_> {
                 rewrites.remove(&path);
                 continue;
             }
-            update.forgotten.insert(self.full(&path), None);
+            update.forgotten.insert(self.registry.full(&path), None);
         }
         plan.rewrites = rewrites.into_values().collect();
         repo.ensure_no_links(plan.rewrites.iter().map(|it| it.path.as_str()))?;
@@ -113,7 +115,7 @@ impl Pull<'_> {
                     let saved = old.into_iter().collect();
                     rewrites.insert(
                         path.clone(),
-                        Rewrite { path: self.full(&path), content, saved, moved_from: None },
+                        Rewrite { path: self.registry.full(&path), content, saved, moved_from: None },
                     );
                 }
             }

@@ -62,7 +62,7 @@ impl Pull<'_> {
         self.rule_on_drafts(&sides, decided, &mut ruled, pulled)?;
 
         // With the same answer on all three sides, git has nothing to decide at those paths.
-        let ruled: Edits = ruled.into_iter().map(|(path, node)| (self.full(&path), node)).collect();
+        let ruled: Edits = ruled.into_iter().map(|(path, node)| (self.registry.full(&path), node)).collect();
         let tree = |commit| repo.objects.edit(repo.tree_of(Some(commit))?, &ruled);
         let tree = repo.merge_trees([tree(base)?, tree(local)?, tree(self.theirs)?])?.map_err(|paths| {
             let message = format!("local commits conflict with `{}` in {}", self.remote, paths.join(", "));

@@ -225,11 +225,6 @@ impl Pull<'_> {
         let parents: Vec<_> = [tip].into_iter().chain(merge).collect();
         Ok(Some((journal.name, repo.put_commit(tree, &parents, "follow a pull\n")?)))
     }
-
-    /// A path in the registry, from the top of the repository.
-    fn full(&self, path: &str) -> String {
-        format!("{}{path}", self.registry.prefix)
-    }
 }
 
 fn file_name(path: &str) -> &str {

@@ -1,23 +1,16 @@
 //! Submitting a topic: pushing its branch, and opening the pull request that describes it.
 
-use std::{collections::BTreeSet, fmt::Write};
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{
-    Action, Candidate, PullRequest, Registry, Scope, Trial, approve::ensure_approvable, event, layout,
-    topic::Route,
-};
+use super::description::describe;
 use crate::{
     Code, Error, Result,
     git::{Edits, Id, forge},
+    registry::{Action, Candidate, Registry, Scope, approve::ensure_approvable, event, layout, topic::Route},
     skill::{self, Name},
 };
-
-/// How many skills, and how many lines on each, a description has room for.
-const DESCRIBED: (usize, usize) = (10, 20);
-/// The longest line of a description, in characters.
-const LINE_CHARS: usize = 250;
 
 /// What [`Registry::submit`] did.
 #[derive(Clone, Debug, Serialize)]
@@ -153,61 +146,4 @@ impl Registry {
         }
         Ok(())
     }
-}
-
-/// The description. Whatever an author wrote is in a code block, behind a label that keeps it from closing that.
-fn describe(request: &PullRequest) -> String {
-    let mut body = String::new();
-    let mut section = |heading: &str, facts: Vec<(&str, String)>| {
-        let _ = writeln!(body, "### {heading}\n\n```text");
-        for (label, text) in facts.iter().filter(|it| !it.1.is_empty()).take(DESCRIBED.1) {
-            let _ =
-                writeln!(body, "{label:12}{:.LINE_CHARS$}", skill::visible_line(&skill::mask_secrets(text)));
-        }
-        body += "```\n\n";
-    };
-    let names = |people: &[Name]| people.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");
-    for it in request.candidates.iter().take(DESCRIBED.0) {
-        let test = it.test.as_ref().map_or("", |test| if test.passed { "passed" } else { "failed" });
-        let mut facts = vec![
-            ("description", it.description.clone()),
-            ("provenance", it.provenance.to_string()),
-            ("origin", it.origin.clone().unwrap_or_default()),
-            ("digest", it.digest.to_string()),
-            ("signed by", names(&it.signed_by)),
-            ("test", test.into()),
-            ("findings", it.findings.len().to_string()),
-        ];
-        facts.extend(
-            it.findings.iter().map(|it| ("finding", format!("{}[{}] {}", it.level, it.code, it.message))),
-        );
-        facts.extend(it.trials.iter().map(|Trial { input, ok, result }| {
-            ("trial", format!("{input:?} {} {result:?}", if *ok { "gave" } else { "failed:" }))
-        }));
-        section(&it.id, facts);
-    }
-    if let Some(it) = &request.policy {
-        let facts = vec![
-            ("approvers", names(&Vec::from_iter(it.after.people.keys().cloned()))),
-            ("threshold", it.after.threshold.to_string()),
-            ("offline", names(&it.dropped)),
-            ("digest", it.digest().to_string()),
-            ("signed by", names(&it.signed_by)),
-        ];
-        section(&format!("Policy {}", it.number), facts);
-    }
-    if !request.others.is_empty() {
-        section("Other changes", request.others.iter().map(|it| (it.change, it.path.clone())).collect());
-    }
-    let targets: String = match request.candidates.len().saturating_sub(DESCRIBED.0) {
-        0 => request.parts().map(|(id, digest)| format!(" {id}@{digest}")).collect(),
-        more => {
-            body += &format!("And {more} more skills.\n\n");
-            String::new()
-        }
-    };
-    body + &*format!(
-        "To read it and sign, in your own clone:\n\n```sh\n{}{targets}\n```\n",
-        request.command()
-    )
 }

@@ -5,14 +5,14 @@ use std::{
     sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
-use super::{
-    Action, event,
-    signed::Signed,
-    steps::{Move, Touched},
-};
 use crate::{
     Result,
     git::{Commit, Id},
+    registry::{
+        Action, event,
+        signed::Signed,
+        steps::{Move, Touched},
+    },
     skill::Digest,
     trust::{Block, Chain},
 };

@@ -1,23 +1,24 @@
-//! Reviewing a pull request: fetching it, reading it from git alone, and pushing signatures on top.
+//! Pull requests: fetching one, and reading it from git alone. `submit` opens one, and `endorse` signs one.
+
+mod description;
+mod endorse;
+mod submit;
 
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::{
-    Action, Candidate, Event, Left, PolicyPlan, Registry, Scope,
-    approve::{SHORTEST_DIGEST, approver, ensure_signable, sign_block},
+    Candidate, PolicyPlan, Registry,
     gate::Testing,
     govern, layout,
-    promote::Promotion,
     reconcile::read_recorded,
     signed::Signed,
     standing::{read_current, unless_oversize},
-    survey::Survey,
-    topic::{Difference, Route},
+    topic::ChangedPath,
 };
 use crate::{
-    Code, Error, Result, Signer,
+    Code, Error, Result,
     git::{Id, Node, forge, remote::Remote},
     skill::{
         self, Digest, File, Files, Level, Name, Notes,
@@ -25,6 +26,8 @@ use crate::{
     },
     trust::{Change, Policy},
 };
+
+pub use self::{endorse::Endorsement, submit::Submitted};
 
 /// How many of a pull request's other files are shown line by line. The rest are only named.
 const DIFFS: usize = 200;
@@ -67,66 +70,22 @@ pub struct OtherChange {
     pub diff: Vec<FileDiff>,
 }
 
-/// The parts of a pull request that a person means to sign.
-#[derive(Debug, Default)]
-pub struct Endorsement<'p> {
-    /// The skills.
-    pub candidates: Vec<&'p Candidate>,
-    /// The policy.
-    pub policy: Option<&'p PolicyPlan>,
-    /// What cannot be signed.
-    pub left: Vec<Left>,
-}
-
-impl Endorsement<'_> {
-    /// Each part as `ID@DIGEST`.
-    pub fn targets(&self) -> Vec<String> {
-        let skills = self.candidates.iter().map(|it| format!("{}@{}", it.id, it.digest));
-        skills.chain(self.policy.map(|it| format!("{}@{}", it.id(), it.digest()))).collect()
-    }
-}
-
 impl PullRequest {
     /// The id and digest of all that could be signed in it.
-    pub(super) fn parts(&self) -> impl Iterator<Item = (String, Digest)> {
+    fn parts(&self) -> impl Iterator<Item = (String, Digest)> {
         let skills = self.candidates.iter().map(|it| (it.id.clone(), it.digest));
         skills.chain(self.policy.iter().map(|it| (it.id(), it.digest())))
-    }
-
-    fn superseded(&self, id: &str) -> Error {
-        Error::new(Code::Superseded, format!("`{id}` changed after you reviewed it"))
-            .hint(format!("see the new revision with `{}`", self.command()))
     }
 
     /// The command that reviews it.
     pub fn command(&self) -> String {
         format!("soul review --branch {}", shlex::try_quote(&self.branch).unwrap_or_default())
     }
-
-    fn shown_ref(&self) -> String {
-        format!("refs/soul/shown/{}", Digest::of(&self.branch))
-    }
-
-    /// The id that `ID` or `ID@DIGEST` stands for, and whether it came with a digest.
-    fn resolve<'t>(&self, target: &'t str) -> Result<(&'t str, bool)> {
-        let (id, digits) = target.split_once('@').map_or((target, None), |(id, digits)| (id, Some(digits)));
-        let (_, digest) = self.parts().find(|it| it.0 == id).ok_or_else(|| {
-            Error::new(Code::NotFound, format!("{} does not change `{id}`", self.branch))
-                .hint(format!("`{}` shows what it changes", self.command()))
-        })?;
-        match digits.map(str::to_ascii_lowercase) {
-            Some(digits) if digits.len() < SHORTEST_DIGEST => {
-                Err(Error::new(Code::Usage, format!("a digest needs {SHORTEST_DIGEST} digits or more")))
-            }
-            Some(digits) if !digest.to_string().starts_with(&digits) => Err(self.superseded(id)),
-            digits => Ok((id, digits.is_some())),
-        }
-    }
 }
 
 impl Registry {
     /// The trusted branch's commit, and the remote that it follows.
-    pub(super) fn upstream(&self) -> Result<(Id, Remote)> {
+    fn upstream(&self) -> Result<(Id, Remote)> {
         let served = self.served()?;
         served.chain()?;
         let missing = || Error::new(Code::Git, "the trusted branch does not exist");
@@ -161,7 +120,7 @@ impl Registry {
         Ok(request)
     }
 
-    pub(super) fn read_pull_request(&self, branch: String, tip: Id) -> Result<PullRequest> {
+    fn read_pull_request(&self, branch: String, tip: Id) -> Result<PullRequest> {
         let mut signed = self.served()?;
         signed.count_topic(tip)?;
         let (chain, objects, root) = (signed.chain()?, signed.objects(), self.tree_at(Some(tip))?);
@@ -170,7 +129,7 @@ impl Registry {
         let (mut differences, mut covered) =
             (self.differences(base, tip)?, std::collections::BTreeSet::new());
 
-        for Difference { path, new, .. } in &differences {
+        for ChangedPath { path, new, .. } in &differences {
             let name = self.below(layout::SKILLS, path).and_then(|name| name.parse::<Name>().ok());
             let Some((name, node)) = name.zip(new.filter(|it| it.as_folder().is_some())) else { continue };
             let candidate = proposed_skill(&signed, (self.tree_at(base)?, root), &name, node)?;
@@ -205,7 +164,11 @@ impl Registry {
         Ok(PullRequest { branch, tip, candidates, policy, complete, others })
     }
 
-    fn other_change(&self, Difference { path, old, new }: Difference, in_full: bool) -> Result<OtherChange> {
+    fn other_change(
+        &self,
+        ChangedPath { path, old, new }: ChangedPath,
+        in_full: bool,
+    ) -> Result<OtherChange> {
         let read = |node: Option<Node>| match node {
             None => Ok(Some(Files::default())),
             Some(node) if !in_full || !node.is_file() => Ok(None),
@@ -222,118 +185,8 @@ impl Registry {
         Ok(OtherChange { path, change, diff })
     }
 
-    /// Records that a person has been shown this pull request as it is now.
-    pub fn mark_pull_request_shown(&self, request: &PullRequest) -> Result<()> {
-        self.repo.set_ref(&request.shown_ref(), request.tip)
-    }
-
-    /// Chooses `targets`, each an `ID` or `ID@DIGEST`, or with none all that waits and is ready.
-    ///
-    /// With `as_shown`, what has changed or appeared since the pull request was last displayed is refused.
-    pub fn plan_endorsement<'p>(
-        &self,
-        request: &'p PullRequest,
-        targets: &[String],
-        allow: &[String],
-        as_shown: bool,
-    ) -> Result<Endorsement<'p>> {
-        let named = targets.iter().map(|it| request.resolve(it)).collect::<Result<Vec<_>>>()?;
-        let shown =
-            self.if_open(self.repo.tip(&request.shown_ref())?.filter(|_| as_shown), self.upstream()?.0)?;
-        let shown = shown.map(|tip| self.read_pull_request(request.branch.clone(), tip)).transpose()?;
-        let shown = shown.map(|it| it.parts().collect::<std::collections::BTreeSet<_>>());
-
-        let mut plan = Endorsement::default();
-        for (at, part) in request.parts().enumerate() {
-            let (id, candidate) = (&part.0, request.candidates.get(at));
-            let pinned = named.iter().find(|it| it.0 == id.as_str()).map(|it| it.1);
-            if request.complete.contains(id) || pinned.is_none() && !named.is_empty() {
-                continue;
-            }
-            let verdict = match &shown {
-                Some(shown) if pinned != Some(true) && !shown.contains(&part) => Err(request.superseded(id)),
-                _ => candidate.map_or(Ok(()), |it| ensure_signable(it, allow)).map_err(|error| {
-                    match error.code {
-                        Code::Exists => error,
-                        Code::Held => {
-                            error.hint(format!("accept it with `{} --allow CODE`", request.command()))
-                        }
-                        _ => error.hint("its author can fix it and submit it again"),
-                    }
-                }),
-            };
-            match (verdict, candidate) {
-                (Err(reason), _) if pinned.is_some() => return Err(reason),
-                (Err(reason), _) => plan.left.push(Left { id: part.0, reason }),
-                (Ok(()), Some(candidate)) => plan.candidates.push(candidate),
-                (Ok(()), None) => plan.policy = request.policy.as_ref(),
-            }
-        }
-        Ok(plan)
-    }
-
-    /// Signs on top of the fetched commit, promotes what then has enough signatures, and pushes without force.
-    pub fn endorse(&self, request: &PullRequest, plan: &Endorsement, signer: &Signer) -> Result<Vec<Event>> {
-        let (mut tip, mut events) = (request.tip, Vec::new());
-        if !plan.candidates.is_empty() {
-            (tip, events) = self.sign_proposed(tip, &plan.candidates, signer)?;
-        }
-        if let Some(policy) = plan.policy {
-            let (moved, more) = self.sign_policy(policy, signer, &Route::Onto(tip))?;
-            tip = moved.unwrap_or(tip);
-            events.extend(more);
-        }
-        if tip == request.tip {
-            return Err(Error::new(Code::Exists, format!("you have already signed {}", request.branch))
-                .hint("it waits for another approver"));
-        }
-        let again = format!("if the branch has moved, run `{}` again", request.command());
-        self.push_branch(&self.upstream()?.1, &request.branch, tip, false)
-            .map_err(|error| error.hint(again))?;
-        Ok(events)
-    }
-
-    fn sign_proposed(&self, tip: Id, candidates: &[&Candidate], signer: &Signer) -> Result<(Id, Vec<Event>)> {
-        let mut signed = self.served()?;
-        signed.count_topic(tip)?;
-        let (person, mut batch) = (approver(signed.chain()?.current(), signer)?, Vec::new());
-        for &candidate in
-            candidates.iter().filter(|it| it.may_sign.is_empty() || !it.signed_by.contains(&person))
-        {
-            let (ledger, current) = signed.history_to_sign(&candidate.name)?;
-            batch.push((candidate, candidate.approval(&ledger, current)));
-        }
-        if batch.is_empty() {
-            return Ok((tip, Vec::new()));
-        }
-        let block =
-            sign_block(&signed, &Vec::from_iter(batch.iter().map(|it| it.1.clone())), person, signer)?;
-
-        self.transact_by(&Route::Onto(tip), |transaction| {
-            let mut promotions = Vec::new();
-            for (candidate, change) in &batch {
-                transaction.note_allowed(candidate);
-                match transaction.add_signature(change, block.person())? {
-                    Some(_) if candidate.beta.is_some() => {
-                        transaction.report(candidate.event(Action::Approve))
-                    }
-                    Some(revision) => {
-                        let node = self.repo.objects.put_folder(&candidate.read()?.files)?;
-                        let promotion = Promotion::of(candidate, change.clone(), revision, node);
-                        promotions.push(Promotion { candidate: None, ..promotion });
-                    }
-                    None => transaction.report(candidate.event(Action::Sign)),
-                }
-            }
-            // The reviewer's own drafts have no part in this, so nothing is surveyed.
-            transaction.promote(&Survey::take(transaction.signed, &Scope::default())?, promotions)?;
-            transaction.attach(&block);
-            transaction.commit("").map(|()| transaction.topic_tip().unwrap_or(tip))
-        })
-    }
-
     /// Pushes, and notes where the remote's branch now is, as git would.
-    pub(super) fn push_branch(&self, remote: &Remote, branch: &str, tip: Id, force: bool) -> Result<()> {
+    fn push_branch(&self, remote: &Remote, branch: &str, tip: Id, force: bool) -> Result<()> {
         self.repo.push(&remote.address, tip, &format!("refs/heads/{branch}"), force)?;
         self.repo.set_ref(&format!("refs/remotes/{}/{branch}", remote.name), tip)
     }

@@ -1,5 +1,7 @@
 //! The one way to write: stage commits and file changes, then publish them all or none.
 
+mod review;
+
 use std::{
     collections::{BTreeMap, HashMap},
     mem, thread,
@@ -7,21 +9,21 @@ use std::{
 };
 
 use super::{
-    Drafts, Event, Registry, event, layout,
+    Candidate, Drafts, Event, Registry, event,
+    journal::Journal,
+    layout,
     signed::Signed,
     topic::{Route, Topic},
 };
 use crate::{
     Code, Result,
     git::{Edits, Head, Id, Node, Publication, RefMove, Rewrite, unfinished},
-    skill::Files,
+    skill::{Files, NOTES_FILE},
     trust::Block,
 };
 
 /// How long a command waits for git to finish with the index.
 const PATIENCE: Duration = Duration::from_secs(3);
-/// A file at the top of the journal's tree, naming the branch that its drafts were made on.
-const MARKER: &str = ".soul-journal";
 
 /// Paths given to a transaction are relative to the registry.
 pub struct Transaction<'r> {
@@ -39,53 +41,25 @@ pub struct Transaction<'r> {
     rewrites: BTreeMap<String, Rewrite>,
     saved: HashMap<String, Vec<Node>>,
     uncommitted: Vec<(String, Files)>,
-    pub(super) next: Draft,
-    pub(super) done: Vec<Event>,
+    next: NextCommit,
+    done: Vec<Event>,
     /// Whether decisions go to a topic rather than the branch.
     by_pull_request: bool,
-    pub(super) topic: Option<Topic>,
+    topic: Option<Topic>,
     /// The rewrites that belong to drafts, and so outlast a commit to a topic.
     drafted: BTreeMap<String, Rewrite>,
 }
 
 /// The commit that is being put together.
 #[derive(Default)]
-pub struct Draft {
-    pub edits: Edits,
-    pub events: Vec<Event>,
+struct NextCommit {
+    edits: Edits,
+    events: Vec<Event>,
     trailers: String,
     blocks: String,
 }
 
-/// `refs/soul/journal`: it reaches every commit that Soul made, and holds the drafts that no branch does.
-pub struct Journal {
-    pub name: String,
-    pub tip: Option<Id>,
-    /// A tree of only those drafts. They count as none after a switch of branch, which moves files.
-    pub drafts: Option<Id>,
-}
-
 impl Registry {
-    pub(super) fn journal(&self, head: &Head) -> Result<Journal> {
-        let name = self
-            .repo
-            .linked_name()
-            .map_or("refs/soul/journal".into(), |it| format!("refs/soul/journal-{it}"));
-        let tip = self.repo.tip(&name)?;
-        let tree = self.repo.tree_of(tip)?;
-        let is_ours = self
-            .repo
-            .objects
-            .file(tree, MARKER, layout::SMALL_FILE)?
-            .is_some_and(|it| it == head.reference.as_bytes());
-        Ok(Journal { name, tip, drafts: tree.filter(|_| is_ours) })
-    }
-
-    /// Whether a tree is that of a commit made for the journal alone.
-    pub(super) fn is_journal_tree(&self, tree: Id) -> Result<bool> {
-        Ok(self.repo.objects.find(Some(tree), MARKER)?.is_some())
-    }
-
     /// Runs `work` as one transaction, and again if git got in the way.
     pub(super) fn transact<T>(
         &self,
@@ -114,11 +88,20 @@ impl Registry {
         }
     }
 
+    /// Runs `work` as one transaction, and fails at once if git is in the way.
     pub(super) fn transact_once<T>(
         &self,
         work: impl FnOnce(&mut Transaction) -> Result<T>,
     ) -> Result<(T, Vec<Event>)> {
         self.attempt(&Route::Usual, work)
+    }
+
+    /// [`Registry::transact_once`] for the watcher, which commits to the branch only where drafts go there.
+    pub(super) fn transact_unattended(
+        &self,
+        work: impl FnOnce(&mut Transaction) -> Result<()>,
+    ) -> Result<Vec<Event>> {
+        Ok(self.transact_once(|it| if it.drafts == Drafts::Branch { work(it) } else { Ok(()) })?.1)
     }
 
     fn attempt<T>(
@@ -175,18 +158,14 @@ impl Registry {
 }
 
 impl Transaction<'_> {
-    pub(super) fn full(&self, path: &str) -> String {
-        format!("{}{path}", self.registry.prefix)
-    }
-
     /// What the branch has at `path`, counting the commits staged so far.
     pub fn on_branch(&self, path: &str) -> Result<Option<Node>> {
-        self.signed.objects().find(self.branch.map(|(_, tree)| tree), &self.full(path))
+        self.signed.objects().find(self.branch.map(|(_, tree)| tree), &self.registry.full(path))
     }
 
     /// What the journal has as a draft at `path`.
     pub fn in_journal(&self, path: &str) -> Result<Option<Node>> {
-        self.signed.objects().find(self.journal.drafts, &self.full(path))
+        self.signed.objects().find(self.journal.drafts, &self.registry.full(path))
     }
 
     /// The registry's tree among the journal's drafts.
@@ -201,17 +180,17 @@ impl Transaction<'_> {
 
     /// Whether the next commit changes exactly this path.
     pub fn is_edited(&self, path: &str) -> bool {
-        self.next.edits.contains_key(&self.full(path))
+        self.next.edits.contains_key(&self.registry.full(path))
     }
 
     /// Writes a folder that must stay out of git.
     pub fn write_uncommitted(&mut self, path: &str, files: Files) {
-        self.uncommitted.push((self.full(path), files));
+        self.uncommitted.push((self.registry.full(path), files));
     }
 
     /// Changes a path in the next commit, leaving the disk as it is.
     pub fn set(&mut self, path: &str, node: Option<Node>) {
-        let path = self.full(path);
+        let path = self.registry.full(path);
         // Earlier edits inside it were meant for what it replaces.
         self.next.edits.extract_if(format!("{path}/")..format!("{path}0"), |_, _| true).for_each(drop);
         self.next.edits.insert(path, node);
@@ -219,7 +198,7 @@ impl Transaction<'_> {
 
     /// Changes a path on disk, leaving the next commit as it is.
     pub fn rewrite(&mut self, path: &str, content: Option<Node>) -> &mut Rewrite {
-        self.rewrites.remove(&format!("{path}/{}", crate::skill::NOTES_FILE));
+        self.rewrites.remove(&format!("{path}/{NOTES_FILE}"));
         let rewrite = self.rewrites.entry(path.into()).or_default();
         *rewrite = Rewrite { path: path.into(), content, ..Rewrite::default() };
         rewrite
@@ -250,7 +229,7 @@ impl Transaction<'_> {
     }
 
     /// Records in the next commit that a candidate's holds were allowed.
-    pub fn note_allowed(&mut self, candidate: &super::Candidate) {
+    pub fn note_allowed(&mut self, candidate: &Candidate) {
         for code in candidate.holds() {
             self.trailer("Soul-Allow", &format!("{} {code}", candidate.name));
         }
@@ -284,73 +263,42 @@ impl Transaction<'_> {
             }
             self.drafted = self.rewrites.clone();
         }
-        let Draft { mut edits, events, .. } = mem::take(&mut self.next);
-        let (repo, objects) = (&self.registry.repo, self.signed.objects());
-        let commit = if place == Drafts::Journal {
-            self.add_to_journal(edits, None, message)?
-        } else {
-            let (parent, tree) = self.branch.unzip();
-            let tree = objects.edit(tree, &edits)?;
-            let commit = repo.put_commit(tree, parent.as_slice(), message)?;
-            self.branch = Some((commit, tree));
-            self.plan.index.extend(edits.keys().cloned());
-            // The branch now has the last word on these paths.
-            let drafts = self.journal.drafts;
-            edits.retain(|path, node| {
-                *node = None;
-                objects.find(drafts, path).is_ok_and(|draft| draft.is_some())
-            });
-            match (self.journal.tip, parent) {
-                (None, _) => self.journal.tip = Some(commit),
-                (Some(tip), Some(parent)) if tip == parent || repo.reaches(parent, tip) => {
-                    self.journal.tip = Some(commit)
-                }
-                _ => drop(self.add_to_journal(
-                    edits,
-                    Some(commit),
-                    "keep the branch's commit in the journal\n",
-                )?),
-            }
-            commit
+        let NextCommit { edits, events, .. } = mem::take(&mut self.next);
+        let commit = match place {
+            Drafts::Branch => self.add_to_branch(&edits, message)?,
+            Drafts::Journal => self.journal.add(&self.registry.repo, &self.head, edits, None, message)?,
         };
         self.plan.summary = message.lines().next().unwrap_or_default().into();
         self.done.extend(events.into_iter().map(|event| Event { commit: commit.to_string(), ..event }));
         Ok(())
     }
 
-    /// The newest commit of the topic that this transaction commits to.
-    pub fn topic_tip(&self) -> Option<Id> {
-        self.topic.as_ref().map(|topic| topic.tip)
-    }
-
-    /// Continues the topic from `tip`.
-    pub fn move_topic(&mut self, tip: Id) -> Result<()> {
-        match &mut self.topic {
-            Some(topic) if topic.tip != tip => topic.tip = tip,
-            _ => return Ok(()),
+    /// Stages a commit on the branch, and has the journal reach it.
+    fn add_to_branch(&mut self, edits: &Edits, message: &str) -> Result<Id> {
+        let (repo, (parent, tree)) = (&self.registry.repo, self.branch.unzip());
+        let tree = repo.objects.edit(tree, edits)?;
+        let commit = repo.put_commit(tree, parent.as_slice(), message)?;
+        self.branch = Some((commit, tree));
+        self.plan.index.extend(edits.keys().cloned());
+        if self
+            .journal
+            .tip
+            .is_none_or(|tip| parent.is_some_and(|parent| tip == parent || repo.reaches(parent, tip)))
+        {
+            self.journal.tip = Some(commit);
+        } else {
+            // The branch now has the last word on these paths.
+            let is_drafted =
+                |path: &&String| matches!(repo.objects.find(self.journal.drafts, path), Ok(Some(_)));
+            let dropped = edits.keys().filter(is_drafted).map(|path| (path.clone(), None)).collect();
+            self.journal.add(
+                repo,
+                &self.head,
+                dropped,
+                Some(commit),
+                "keep the branch's commit in the journal\n",
+            )?;
         }
-        self.keep_in_journal(tip, "follow the remote")
-    }
-
-    /// Has the journal reach a topic's commit, so that deleting the branch loses nothing.
-    pub(super) fn keep_in_journal(&mut self, commit: Id, message: &str) -> Result<()> {
-        self.plan.summary = message.lines().next().unwrap_or_default().into();
-        self.add_to_journal(Edits::new(), Some(commit), "keep the topic's commit in the journal\n").map(drop)
-    }
-
-    /// Forgets what the next commit would do to the disk.
-    pub(super) fn spare_disk(&mut self) {
-        self.rewrites = self.drafted.clone();
-        self.uncommitted.clear();
-    }
-
-    fn add_to_journal(&mut self, mut edits: Edits, merged: Option<Id>, message: &str) -> Result<Id> {
-        let objects = self.signed.objects();
-        edits.insert(MARKER.into(), Some(objects.put_file(self.head.reference.as_bytes(), false)));
-        let tree = objects.edit(self.journal.drafts, &edits)?;
-        let parents: Vec<_> = self.journal.tip.into_iter().chain(merged).collect();
-        let commit = self.registry.repo.put_commit(tree, &parents, message)?;
-        (self.journal.tip, self.journal.drafts) = (Some(commit), Some(tree));
         Ok(commit)
     }
 
@@ -381,10 +329,10 @@ impl Transaction<'_> {
             }
             saved.dedup();
             plan.rewrites.push(Rewrite {
-                path: self.full(&path),
+                path: self.registry.full(&path),
                 content,
                 saved,
-                moved_from: moved_from.map(|it| self.full(&it)),
+                moved_from: moved_from.map(|it| self.registry.full(&it)),
             });
         }
         Ok(Some(plan))

@@ -1,10 +1,11 @@
 //! Taking an agent's or a model's work into the queue. Whatever is refused leaves no trace.
 
-use std::collections::BTreeMap;
+mod generated;
+mod submission;
 
 use super::{
     Area, Candidate, Registry, Scope, Spot,
-    draft::Arrival,
+    arrival::{Arrival, refuse},
     layout,
     standing::{Standing, read_signed},
     survey::Survey,
@@ -12,76 +13,13 @@ use super::{
 };
 use crate::{
     Code, Error, Result,
-    skill::{self, File, Files, Finding, Level, MAIN_FILE, NOTES_FILE, Name, Notes, Provenance},
+    skill::{File, Files, Level, Name, Notes, Provenance},
 };
+
+pub use self::submission::Submission;
 
 /// How many candidates from agents may wait for review before a new one is refused.
 pub const PENDING_DRAFTS: usize = 50;
-
-/// What an agent hands in.
-#[derive(Clone, Debug, Default)]
-pub struct Submission {
-    /// The skill's name. A refinement may give a candidate's id instead.
-    pub name: String,
-    /// The whole of `SKILL.md`.
-    pub content: String,
-    /// Other files, by their paths in the skill.
-    pub files: BTreeMap<String, Vec<u8>>,
-}
-
-impl Submission {
-    /// Its files, if their paths will do.
-    fn to_files(&self) -> Result<Files> {
-        for path in self.files.keys() {
-            check_extra(path).map_err(|why| {
-                Error::new(
-                    Code::Usage,
-                    format!("`{}` cannot be a file of the skill: {why}", skill::mask_secrets(path)),
-                )
-            })?;
-        }
-        let extras = self.files.iter().map(|(path, bytes)| File::new(path, bytes.as_slice()));
-        Ok(extras.chain([File::new(MAIN_FILE, self.content.as_str())]).collect())
-    }
-
-    /// Its files, if nothing in them alone rules it out.
-    fn checked(&self) -> Result<Files> {
-        let snapshot = self.to_files()?.into();
-        // The name is judged later, against the skill that this turns out to be for.
-        let findings = skill::inspect(&snapshot, "submission").findings;
-        refuse(&findings, |it| it.level == Level::Error || it.code == "secret")?;
-        Ok(snapshot.files)
-    }
-}
-
-fn check_extra(path: &str) -> Result<(), String> {
-    skill::check_path(path)?;
-    if path.eq_ignore_ascii_case(MAIN_FILE) {
-        Err("the content is already that file".into())
-    } else if path.eq_ignore_ascii_case(NOTES_FILE) {
-        Err("Soul keeps its own notes there".into())
-    } else if path.split('/').any(|component| skill::is_junk(component.as_ref())) {
-        Err("Soul ignores that name, as a tool's leftover".into())
-    } else {
-        Ok(())
-    }
-}
-
-/// The error for the first finding that `bars` a submission.
-pub(super) fn refuse(findings: &[Finding], bars: impl Fn(&Finding) -> bool) -> Result<()> {
-    let Some(Finding { level, code, message, file, line }) = findings.iter().find(|it| bars(it)) else {
-        return Ok(());
-    };
-    let kind = match (code.as_str(), level) {
-        ("limit", _) => Code::Limit,
-        (_, Level::Error) => Code::Blocked,
-        _ => Code::Held,
-    };
-    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-    let place = file.as_ref().map(|file| format!("{file}{line}: ")).unwrap_or_default();
-    Err(Error::new(kind, format!("{place}{message} ({code})"))
-        .hint("nothing was written; correct that and hand it in again"))
-}
 
 impl Registry {
     /// Queues a new skill from an agent. Its name must be neither live nor a candidate's.
@@ -92,46 +30,6 @@ impl Registry {
             let arrival = transaction.authored(files.clone(), Notes::default(), &name, &name)?;
             transaction.start(survey, &arrival)
         })
-    }
-
-    /// Queues a new skill that a model or the distiller made. Its name must be neither live nor a candidate's.
-    ///
-    /// Nobody is there to correct it, so one with faults is kept, blocked. One with a secret stays out of git.
-    pub fn draft_generated(
-        &self,
-        submission: &Submission,
-        model: Option<&str>,
-        origin: Option<&str>,
-    ) -> Result<Candidate> {
-        let (name, files) = (submission.name.parse::<Name>()?, submission.to_files()?);
-        self.take_in(&name, |transaction, survey| {
-            ensure_unused(survey, &name)?;
-            transaction.start(survey, &transaction.generated(files.clone(), &name, model, origin)?)
-        })
-    }
-
-    /// Refuses now what [`Registry::draft_generated`] would refuse after the work is done.
-    pub fn ensure_can_draft(&self, name: Option<&Name>) -> Result<()> {
-        let signed = self.checked_out()?;
-        let survey = Survey::take(&signed, &queue_and(name.map(Name::as_str)))?;
-        name.map_or(Ok(()), |name| ensure_unused(&survey, name))?;
-        ensure_room(&survey)
-    }
-
-    /// Puts a model's work in the workspace of its name. What was there is committed, then replaced whole.
-    pub fn build_generated(&self, submission: &Submission, model: &str) -> Result<Candidate> {
-        let (name, files) = (submission.name.parse::<Name>()?, submission.to_files()?);
-        self.take_in(&name, |transaction, survey| {
-            let earlier = workspace(survey, &name)?;
-            transaction.record(earlier.into_iter())?;
-            let arrival = transaction.generated(files.clone(), &name, Some(model), None)?;
-            transaction.place(survey, &arrival, name.to_string())
-        })
-    }
-
-    /// Refuses now what [`Registry::build_generated`] would refuse after the work is done.
-    pub fn ensure_can_build(&self, name: &Name) -> Result<()> {
-        workspace(&Survey::take(&self.checked_out()?, &queue_and(Some(name)))?, name).map(drop)
     }
 
     /// Queues an agent's change to a live skill, or makes it in a candidate. Files that it does not name stay.
@@ -172,22 +70,6 @@ impl Registry {
 
 pub(super) fn queue_and(skill: Option<&str>) -> Scope {
     Scope::of(skill.map(|name| Spot::new(Area::Skills, name))).with(Area::Candidates)
-}
-
-/// The candidate that a build of `name` would replace, provided that it may.
-fn workspace<'s>(survey: &'s Survey, name: &Name) -> Result<Option<&'s Candidate>> {
-    let Some(earlier) = survey.found.get(name.as_str()) else {
-        return ensure_unused(survey, name).and_then(|()| ensure_room(survey)).map(|()| None);
-    };
-    if approved(survey, name)?.is_some() {
-        return Err(in_use(name, "live"));
-    }
-    ensure_open(earlier)?;
-    if !earlier.is_recordable() {
-        return Err(Error::new(Code::Held, format!("`{name}` holds a secret, so no commit can keep it"))
-            .hint(format!("`soul show {name}` says where; take it out, and build again")));
-    }
-    Ok(Some(earlier))
 }
 
 pub(super) fn approved(survey: &Survey, name: &str) -> Result<Option<Standing>> {
@@ -280,19 +162,6 @@ impl Transaction<'_> {
         Ok(arrival)
     }
 
-    fn generated(
-        &self,
-        files: Files,
-        name: &Name,
-        model: Option<&str>,
-        origin: Option<&str>,
-    ) -> Result<Arrival> {
-        let [model, origin] = [model, origin].map(|text| text.map(|it| skill::mask_secrets(it).into()));
-        let arrival = self.arrival(files, Notes { model, origin, ..Notes::default() }, name, name)?;
-        // What is over a limit was not scanned for secrets.
-        refuse(&arrival.candidate.findings, |it| it.code == "limit").map(|()| arrival)
-    }
-
     fn start(&mut self, survey: &Survey, arrival: &Arrival) -> Result<Candidate> {
         ensure_room(survey)?;
         Ok(self.enqueue(survey, [arrival])?.remove(0))
@@ -315,27 +184,5 @@ impl Transaction<'_> {
         let notes = Notes { refines: earlier.refines.clone(), ..earlier.place.notes.clone() };
         let arrival = self.authored(files, notes, &earlier.name, &earlier.id)?;
         self.replace(survey, earlier, &arrival)
-    }
-
-    /// Puts `arrival` in the place of `earlier`, unless they are the same.
-    pub(super) fn replace(
-        &mut self,
-        survey: &Survey,
-        earlier: &Candidate,
-        arrival: &Arrival,
-    ) -> Result<Candidate> {
-        // What is about to be replaced may be in no commit yet.
-        self.record([earlier].into_iter())?;
-        if arrival.candidate.digest == earlier.digest {
-            return Ok(earlier.clone());
-        }
-        if earlier.place.entry != earlier.id {
-            // A loose file has nowhere to keep notes, so it becomes a folder.
-            self.write(&layout::candidate(&earlier.place.entry), None);
-            if !arrival.candidate.is_recordable() {
-                self.commit_as(self.drafts, "make a folder of a loose candidate\n")?;
-            }
-        }
-        self.place(survey, arrival, earlier.id.clone())
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! Where messages have been squashed away or not fetched, the changes to `.soul` fill the gaps.
 
+mod outline;
+mod trail;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -9,21 +12,21 @@ use std::{
 
 use serde::Serialize;
 
+use self::{outline::Outline, trail::Trail};
 use super::{
-    Action, Registry, event,
-    layout::{self, Current},
-    outline::{LogCache, Outline},
+    Action, Registry, event, layout,
     signed::Signed,
-    standing::{read_current, read_signed},
+    standing::read_current,
     steps::{Move, Step},
-    trail::{LogPlace, Trail},
 };
 use crate::{
-    Code, Error, Result,
-    git::{Commit, Node},
+    Error, Result,
+    git::Commit,
     skill::{Digest, Name},
     trust::Change,
 };
+
+pub use self::{outline::LogCache, trail::LogPlace};
 
 /// A page gives up after this many commits, since most of a project's may have nothing to do with skills.
 const COMMITS_PER_PAGE: usize = 500;
@@ -60,17 +63,6 @@ pub struct LogPage {
     pub entries: Vec<LogEntry>,
     /// Where the log goes on, if it does.
     pub next: Option<LogPlace>,
-}
-
-/// One approved revision of a skill.
-#[derive(Clone, Debug, Serialize)]
-pub struct Revision {
-    /// Its number, from 1.
-    pub number: usize,
-    /// What was signed.
-    pub digest: Option<Digest>,
-    /// Who signed it.
-    pub signers: Vec<Name>,
 }
 
 /// Where a log's entries come from.
@@ -290,54 +282,5 @@ impl Registry {
             .map_or_else(|| Trail::new(self, cache, signed.commit), |it| Trail::resume(self, cache, it))?;
         let next = log.read(trail, place.map(|it| it.name.clone()).unwrap_or_default(), COMMITS_PER_PAGE)?;
         Ok(LogPage { entries: log.entries, next })
-    }
-
-    /// A skill's approved revisions, oldest first. They need no history, so a shallow clone has them all.
-    pub fn revisions(&self, name: &str) -> Result<Vec<Revision>> {
-        let signed = self.served()?;
-        let Some((ledger, current)) = signed.history(name)? else { return Ok(Vec::new()) };
-        let revision = |(number, (_, change)): (usize, (_, &Change))| {
-            let signers: BTreeSet<_> =
-                ledger.on_branch().filter(|it| it.change == *change).map(|it| it.person.clone()).collect();
-            Revision { number, digest: change.digest, signers: signers.into_iter().collect() }
-        };
-        Ok((1..).zip(ledger.revisions(current.as_slice())).map(revision).collect())
-    }
-
-    /// Finds the bytes of an earlier revision, by way of the commit in which it was current.
-    pub(super) fn find_revision(
-        &self,
-        signed: &Signed,
-        name: &Name,
-        digest: Digest,
-    ) -> Result<(Current, Node)> {
-        let tips: Vec<_> = signed.commit.into_iter().chain(self.journal(&self.repo.head()?)?.tip).collect();
-        let (objects, mut tried) = (signed.objects(), BTreeSet::new());
-        let (ledger, _) = signed.history_to_sign(name)?;
-        for commit in self.repo.walk(&tips, None)? {
-            let root = objects.folder(Some(commit?.tree), &self.prefix)?;
-            if !objects.find(root, &layout::current(name))?.is_some_and(|node| tried.insert(node.id)) {
-                continue;
-            }
-            let current = read_current(objects, root, name)?;
-            let Some(current) =
-                current.filter(|it| ledger.change(it.change).is_some_and(|it| it.digest == Some(digest)))
-            else {
-                continue;
-            };
-            let places = [current.tree.map(Node::folder), objects.find(root, &layout::skill(name))?];
-            if let Some(node) = places
-                .into_iter()
-                .flatten()
-                .find(|&node| node.as_folder().is_some() && read_signed(objects, node, digest).is_ok())
-            {
-                return Ok((current, node));
-            }
-        }
-        Err(Error::new(
-            Code::NotFound,
-            format!("revision {} of `{name}` is not in the history at hand", digest.short()),
-        )
-        .hint("`git fetch --unshallow` brings the history that a shallow clone lacks"))
     }
 }

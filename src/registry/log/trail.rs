@@ -2,10 +2,11 @@
 
 use std::{collections::HashSet, fmt, str::FromStr, sync::Arc};
 
-use super::{LogCache, Registry};
+use super::LogCache;
 use crate::{
     Code, Error, Result,
     git::{Commit, Id},
+    registry::Registry,
 };
 
 /// Where a page of the log starts. It names commits, so newer ones do not shift it.

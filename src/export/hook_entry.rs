@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Agent, Scope, Site,
-    agent_config::{edit_file, edit_json, object_at},
+    settings_file::{edit_file, edit_json, object_at, unicode},
 };
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Registry, Result};
 
 /// An event, and the tools that it is wanted for if it is about tools.
 type Trigger = (&'static str, Option<&'static str>);
@@ -33,6 +33,12 @@ pub struct HookEntry {
 }
 
 impl HookEntry {
+    /// The entry that counts an agent's uses. With no `scope`, the registry's own is meant.
+    pub fn counting(registry: &Registry, agent: Option<Agent>, scope: Option<Scope>) -> Result<Self> {
+        let site = Site::of(registry)?;
+        Self::new(agent, &site, scope.unwrap_or(site.scope), unicode(&registry.home().worker)?)
+    }
+
     /// The entry that runs `program hook`. It fails for an agent whose hooks Soul does not read.
     pub fn new(agent: Option<Agent>, site: &Site, scope: Scope, program: &str) -> Result<Self> {
         let (path, triggers) = match (agent, scope) {

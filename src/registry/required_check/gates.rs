@@ -1,0 +1,70 @@
+//! The check's rules for gates: scripts pass their tests, and a proposed skill comes by way of its scope.
+
+use rayon::prelude::*;
+
+use super::Check;
+use crate::{
+    Result,
+    registry::{
+        layout,
+        standing::{Standing, read_current, read_signed},
+    },
+    skill::Kind,
+};
+
+impl Check<'_> {
+    /// Tests each script that changed. No result from before is believed.
+    pub(super) fn scripts_pass(&mut self) -> Result<()> {
+        let mut scripts = self.head.standings()?;
+        scripts.retain(|now| {
+            let before = self.base.standings.get(now.name.as_str()).filter(|it| it.trouble.is_none());
+            now.trouble.is_none()
+                && now.meta.kind == Kind::Script
+                && before.is_none_or(|it| it.digest != now.digest)
+        });
+        let (gate, objects) = (self.head.registry.gate(), self.head.objects());
+        let test = |script: &Standing| {
+            let Some((node, digest)) = script.bytes.zip(script.digest) else { return Ok(None) };
+            Ok(gate.test(&read_signed(objects, node, digest)?)?.failure)
+        };
+        let failures = scripts.par_iter().map(test).collect::<Result<Vec<_>>>()?;
+        for (script, failure) in scripts.iter().zip(failures) {
+            if let Some(failure) = failure {
+                let hint = format!("mend it until `soul test {}` passes, and approve that", script.name);
+                self.fail("test", Some(&script.name), format!("its test fails: {failure}"), &hint);
+            }
+        }
+        Ok(())
+    }
+
+    /// A new skill with a proposal was approved under its scope, and passes the tests that were signed.
+    pub(super) fn gates_are_passed(&mut self) -> Result<()> {
+        let (head, objects) = (self.head, self.head.objects());
+        let scoped = objects.tree(objects.folder(head.root, layout::SCOPES)?)?;
+        for (name, _) in scoped.entries() {
+            let was_live = self.base.standings.get(&name).is_some_and(|it| it.trouble.is_none());
+            let Some(now) = head.standing(&name)?.filter(|it| it.trouble.is_none() && !was_live) else {
+                continue;
+            };
+            let hint = format!("approve it as a Beta, then run `soul promote {name}`");
+            if head.skips_scope(&name, read_current(objects, self.base.root, &name)?.map(|it| it.change))? {
+                self.fail(
+                    "ungated",
+                    Some(&name),
+                    "it has a signed proposal, and skips its gates".into(),
+                    &hint,
+                );
+            } else if let (Kind::Script, Some(current), Some((node, digest))) =
+                (now.meta.kind, head.current(&name)?, now.bytes.zip(now.digest))
+            {
+                let files = || read_signed(objects, node, digest);
+                if let Some(why) =
+                    head.registry.gate().unmet_requirement(head, (&now.name, current.change), files)?
+                {
+                    self.fail("required-test", Some(&name), why, &hint);
+                }
+            }
+        }
+        Ok(())
+    }
+}
