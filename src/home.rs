@@ -166,9 +166,7 @@ impl Home {
 
     /// Changes the settings, one process at a time.
     pub fn update_settings<T>(&self, change: impl FnOnce(&mut Settings) -> Result<T>) -> Result<T> {
-        let folder =
-            fs::create_dir_all(&self.config).and_then(|()| fs::File::open(&self.config)).at(&self.config)?;
-        folder.lock().at(&self.config)?;
+        let _turn = lock_folder(&self.config)?;
         let mut settings = self.settings()?;
         let outcome = change(&mut settings)?;
         // Settings are often a link into a dotfiles repository.
@@ -188,4 +186,15 @@ impl Home {
             _ => self.config.join(path),
         }
     }
+}
+
+/// Makes `folder`, and waits for this process's turn in it. The turn lasts as long as the file.
+pub(crate) fn lock_folder(folder: &Path) -> Result<fs::File> {
+    let lock = fs::create_dir_all(folder).and_then(|()| fs::File::open(folder));
+    lock.and_then(|lock| lock.lock().map(|()| lock)).at(folder)
+}
+
+/// A folder name for what Soul keeps about `path`.
+pub(crate) fn folder_name_for(path: &Path) -> String {
+    skill::Digest::of(path.as_os_str().as_encoded_bytes()).to_string()[..32].into()
 }

@@ -78,7 +78,7 @@ impl fmt::Debug for Passphrase {
     }
 }
 
-/// Where a new key's passphrase comes from. `true` stands for the terminal, and `false` for none.
+/// Where a new key's passphrase comes from.
 #[derive(Clone, Debug)]
 pub enum Protection {
     /// It has none, so any program of the user's can sign with it.
@@ -87,12 +87,6 @@ pub enum Protection {
     Asked,
     /// The user has typed it already.
     Given(Passphrase),
-}
-
-impl From<bool> for Protection {
-    fn from(is_asked: bool) -> Self {
-        if is_asked { Self::Asked } else { Self::None }
-    }
 }
 
 impl Signer {
@@ -132,12 +126,9 @@ impl Signer {
     }
 
     /// Makes an Ed25519 key at `path`. The signer that it returns does not hold the passphrase.
-    pub fn generate(path: &Path, protection: impl Into<Protection>) -> Result<Self> {
-        let (passphrase, given) = match protection.into() {
-            Protection::None => (false, None),
-            Protection::Asked => (true, None),
-            Protection::Given(given) => (true, Some(given)),
-        };
+    pub fn generate(path: &Path, protection: &Protection) -> Result<Self> {
+        let wants_passphrase = !matches!(protection, Protection::None);
+        let given = if let Protection::Given(given) = protection { Some(given) } else { None };
         let without = "`soul key new --no-passphrase` makes a key that any program of yours can sign with";
         let path = std::path::absolute(path).at(path)?;
         let public = path.with_added_extension("pub");
@@ -145,18 +136,19 @@ impl Signer {
             return Err(Error::new(Code::Exists, format!("{} exists", taken.display()))
                 .hint("see it with `soul key show`"));
         }
-        if passphrase && given.is_none() && !std::io::stdin().is_terminal() {
+        if matches!(protection, Protection::Asked) && !io::stdin().is_terminal() {
             return Err(Error::new(Code::Unconfirmed, "there is no terminal to ask for a passphrase at")
                 .hint(without));
         }
         fs::create_dir_all(path.parent().unwrap_or(&path)).at(&path)?;
         let mut keygen = Command::new("ssh-keygen");
         keygen.args(["-q", "-t", "ed25519", "-C", "soul", "-f"]).arg(&path);
-        if !passphrase {
+        if !wants_passphrase {
             keygen.args(["-N", ""]);
         }
-        run(&mut keygen, given.as_ref())?;
-        if passphrase && !PrivateKey::from_openssh(read_key_file(&path)?).is_ok_and(|key| key.is_encrypted())
+        run(&mut keygen, given)?;
+        if wants_passphrase
+            && !PrivateKey::from_openssh(read_key_file(&path)?).is_ok_and(|key| key.is_encrypted())
         {
             fs::remove_file(&path).and_then(|()| fs::remove_file(&public)).at(&path)?;
             return Err(
@@ -193,7 +185,7 @@ impl Signer {
     /// Signs `text`, and returns the SSHSIG as one line of base64.
     pub(crate) fn sign(&self, text: &str) -> Result<String> {
         // The text goes in a file, so that standard input stays free for the passphrase.
-        let folder = tempfile::tempdir().at(std::env::temp_dir())?;
+        let folder = tempfile::tempdir().at(env::temp_dir())?;
         let (message, signature) = (folder.path().join("approval"), folder.path().join("approval.sig"));
         fs::write(&message, text).at(&message)?;
         run(
@@ -219,9 +211,7 @@ pub fn read_public_key(path: &Path) -> Result<Key> {
 
 fn read_key_file(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    fs::File::open(path)
-        .and_then(|file| std::io::Read::read_to_end(&mut std::io::Read::take(file, 64 << 10), &mut bytes))
-        .at(path)?;
+    fs::File::open(path).and_then(|file| file.take(64 << 10).read_to_end(&mut bytes)).at(path)?;
     skill::decode(&bytes).map(String::from).ok_or_else(|| unusable(path))
 }
 
@@ -231,7 +221,7 @@ fn unusable(path: &Path) -> Error {
 
 fn run(keygen: &mut Command, passphrase: Option<&Passphrase>) -> Result<()> {
     // At a terminal the user must see prompts such as "Confirm user presence".
-    let stderr = if std::io::stderr().is_terminal() { Stdio::inherit() } else { Stdio::piped() };
+    let stderr = if io::stderr().is_terminal() { Stdio::inherit() } else { Stdio::piped() };
     keygen.stdin(Stdio::inherit()).stderr(stderr);
     passphrase.map(|it| it.offer_to(keygen)).transpose().at("a pipe to ssh-keygen")?;
     let output = crate::prompts::allowing(None, || keygen.output()).map_err(|error| {

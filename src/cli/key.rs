@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use soul::{
-    Result, Signer,
+    Protection, Result, Signer,
     registry::{Event, NewKey},
     skill::Name,
 };
@@ -48,7 +48,8 @@ impl Key {
         };
         // Whatever else is wrong should show before there is a key.
         let registry = cx.home.settings().and_then(|_| cx.registry_if_any())?;
-        let key = NewKey { path, protection: (!no_passphrase).into(), name };
+        let protection = if no_passphrase { Protection::None } else { Protection::Asked };
+        let key = NewKey { path, protection, name };
         let (signer, events) = terminal::working("Making the key", || key.make(&cx.home, registry.as_ref()))?;
         cx.output(&data(&signer, &events), |page| {
             describe(page, &signer);

@@ -30,9 +30,9 @@ impl Log {
                 [
                     (WARN, format!("{:.8}", it.commit)),
                     (FAINT, it.time.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string()),
-                    (PLAIN, it.action.to_string()),
-                    (STRONG, it.skill.clone()),
-                    (PLAIN, it.revision.map(|number| format!("r{number}")).unwrap_or_default()),
+                    (PLAIN, it.step.action.to_string()),
+                    (STRONG, it.step.skill.clone()),
+                    (PLAIN, it.step.revision.map(|number| format!("r{number}")).unwrap_or_default()),
                     (PLAIN, details(it)),
                 ]
             }));
@@ -42,11 +42,11 @@ impl Log {
 
 /// Proven signers come first, so that no author or reason, which anyone can write, can pose as one.
 fn details(entry: &LogEntry) -> String {
-    let who = match entry.signers.as_slice() {
+    let who = match entry.step.signers.as_slice() {
         [] => format!("by {}", entry.author),
         signers => format!("signed by {}", commas(signers)),
     };
     let journal = if entry.journal { " (journal)" } else { "" };
-    let reason = entry.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let reason = entry.step.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     format!("{who}{journal}{reason}")
 }

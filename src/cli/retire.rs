@@ -97,7 +97,7 @@ pub struct Restore {
 
 impl Restore {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let restore = || upkeep::restore(&cx.shelf()?, &cx.home, &self.names);
+        let restore = || upkeep::restore(&cx.shelf()?, &self.names);
         render::report(cx, &terminal::working("Restoring", restore)?)
     }
 }

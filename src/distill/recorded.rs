@@ -18,7 +18,7 @@ use super::{
     id_of,
     transcript::{Ending, Input},
 };
-use crate::{At, Code, Error, Home, Result, error::if_present};
+use crate::{At, Code, Error, Home, Result, error::if_present, home::lock_folder};
 
 const VERSION: u32 = 1;
 const NEWER: &str = "steps.jsonl";
@@ -52,8 +52,7 @@ pub fn record(home: &Home, payload: &[u8]) -> Result<()> {
     // The break comes first, so that a line which a crash cut short spoils no other.
     let line = format!("\n{}", serde_json::json!(Line { version: VERSION, call }));
     let (folder, path) = (folder(home), folder(home).join(NEWER));
-    let turn = fs::create_dir_all(&folder).and_then(|()| File::open(&folder)).at(&folder)?;
-    turn.lock().at(&folder)?;
+    let _turn = lock_folder(&folder)?;
     if fs::metadata(&path).is_ok_and(|it| it.len() + line.len() as u64 > FILE_BYTES) {
         fs::rename(&path, folder.join(OLDER)).at(&path)?;
     }

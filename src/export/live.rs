@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Target, manifest::Source};
+use super::Target;
 use crate::{
     Code, Result, Shelf,
     registry::{Entry, Tier},
@@ -50,10 +50,4 @@ fn look_up(shelf: &Shelf, names: &BTreeSet<String>) -> Result<Vec<Entry>> {
         }
     }
     Ok(entries)
-}
-
-impl Source {
-    pub fn of(entry: &Entry) -> Option<Self> {
-        Some(Self { digest: entry.digest?, user_tier: entry.tier == Tier::User })
-    }
 }

@@ -15,7 +15,11 @@ use serde::{Deserialize, Serialize};
 use crate::{
     At, Code, Error, Home, Result,
     error::if_present,
-    registry::database::{self, column, execute, rows},
+    home::{folder_name_for, lock_folder},
+    registry::{
+        Entry, Tier,
+        database::{self, column, execute, rows},
+    },
     skill::Digest,
 };
 
@@ -60,6 +64,12 @@ pub struct Source {
     pub user_tier: bool,
 }
 
+impl Source {
+    pub fn of(entry: &Entry) -> Option<Self> {
+        Some(Self { digest: entry.digest?, user_tier: entry.tier == Tier::User })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Found {
@@ -101,9 +111,7 @@ impl Manifest {
     /// Opens it to write, waiting for any other pass over the same target.
     pub fn lock(home: &Home, target: &Path) -> Result<Self> {
         let folder = folder(home, target);
-        let lock = fs::create_dir_all(&folder).and_then(|()| fs::File::open(&folder)).at(&folder)?;
-        lock.lock().at(&folder)?;
-        Self::open(&folder, lock)
+        Self::open(&folder, lock_folder(&folder)?)
     }
 
     /// Opens it to read, between passes. A target that has none gets an empty one in memory.
@@ -184,7 +192,7 @@ impl Manifest {
 }
 
 fn folder(home: &Home, target: &Path) -> PathBuf {
-    home.state.join("targets").join(&Digest::of(target.as_os_str().as_encoded_bytes()).to_string()[..32])
+    home.state.join("targets").join(folder_name_for(target))
 }
 
 fn damaged(error: serde_json::Error) -> Error {

@@ -9,7 +9,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use rayon::prelude::*;
@@ -78,11 +78,9 @@ impl<'a> Pass<'a> {
 
     /// Puts the written items in the queue, and gives each its next verdict.
     fn capture(&mut self, shelf: &Shelf, items: &mut [Item]) -> Result<()> {
-        let mut batches: [Vec<_>; 2] = Default::default();
-        for item in items.iter_mut().filter(|it| matches!(it.verdict, Verdict::Queue | Verdict::Capture)) {
-            batches[usize::from(item.record.copy.is_some_and(|copy| copy.user_tier))].push(item);
-        }
-        let [own, users] = batches;
+        let written = items.iter_mut().filter(|it| matches!(it.verdict, Verdict::Queue | Verdict::Capture));
+        let (users, own): (Vec<_>, _) =
+            written.partition(|it| it.record.copy.is_some_and(|copy| copy.user_tier));
         self.capture_into(self.registry, shelf, own);
         // An edit of the user's own skill must not be committed to a project.
         if !users.is_empty() {
@@ -245,7 +243,7 @@ impl Item {
             .parent()
             .and_then(Path::file_name)
             .filter(|it| it.as_encoded_bytes().starts_with(b"."));
-        let origin: std::path::PathBuf = hidden.into_iter().chain(target.path.file_name()).collect();
+        let origin: PathBuf = hidden.into_iter().chain(target.path.file_name()).collect();
         Ok(Written {
             files: snapshot.files,
             stem: skill::stem(&self.path),

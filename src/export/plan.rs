@@ -13,12 +13,10 @@ use rayon::prelude::*;
 use super::{
     Look, Step, StepKind, Synced, Target, live,
     manifest::{Manifest, Record},
-    target::resolve,
     tracked::Tracked,
 };
 use crate::{
-    At, Code, Error, Registry, Result, Shelf,
-    error::if_present,
+    Registry, Result, Shelf,
     registry::Entry,
     skill::{self, Digest, Listing, MAIN_FILE, RACY, SCRIPT_FILE, Snapshot},
 };
@@ -66,32 +64,6 @@ pub enum Seen {
     },
     /// Something that cannot enter git, and why.
     Unfit(String),
-}
-
-impl Target {
-    /// Whether Soul may touch the top-level entry of this name.
-    pub(super) fn looks_after(&self, entry: &str) -> bool {
-        !(entry.is_empty() || entry.starts_with('.') || entry.contains('/') || self.ignore.contains(entry))
-    }
-
-    /// The entries that Soul looks after, by the names that it shows.
-    pub(super) fn list(&self) -> Result<BTreeMap<String, OsString>> {
-        let mut entries = BTreeMap::new();
-        for entry in if_present(fs::read_dir(&self.path)).at(&self.path)?.into_iter().flatten() {
-            let name = entry.at(&self.path)?.file_name();
-            entries.insert(name.to_string_lossy().into_owned(), name);
-        }
-        entries.retain(|entry, _| self.looks_after(entry));
-        Ok(entries)
-    }
-
-    pub(super) fn ensure_unlinked(&self) -> Result<()> {
-        if resolve(&self.path)? == self.path {
-            return Ok(());
-        }
-        Err(Error::new(Code::Io, format!("{} now leads through a symlink", self.path.display()))
-            .hint("`soul disconnect --dir PATH` releases it; then connect it again"))
-    }
 }
 
 impl Plan {

@@ -92,11 +92,8 @@ impl Step {
     }
 
     pub(super) fn failed(entry: &str, error: &Error) -> Self {
-        let mut step = Self::new(entry, StepKind::Failed).saying(&error.message);
-        if let Some(hint) = &error.hint {
-            step = step.saying(hint);
-        }
-        step
+        let step = Self::new(entry, StepKind::Failed).saying(&error.message);
+        error.hint.iter().fold(step, |step, hint| step.saying(hint))
     }
 
     /// Adds to the message.

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::{Agent, Scope, Site, Target};
 use crate::{
     Registry, Result, Shelf,
+    registry::Availability,
     skill::{Listing, Name, check, inspect, stem},
 };
 
@@ -33,8 +34,9 @@ pub fn shadows(registry: &Registry, targets: &[Target]) -> Result<Vec<Shadow>> {
     }
     let entries = Shelf::new(Some(registry), registry.home())?.entries()?;
     let live: BTreeSet<_> = entries.iter().filter(|it| it.is_live()).map(|it| it.name.as_str()).collect();
-    // A lower tier's revision is signed too.
-    let signed: BTreeSet<_> = entries.iter().filter_map(|it| Some((it.name.as_str(), it.digest?))).collect();
+    // A lower tier's revision is signed too. An unverified one's digest is only what its registry claims.
+    let verified = entries.iter().filter(|it| it.state != Availability::Unverified);
+    let signed: BTreeSet<_> = verified.filter_map(|it| Some((it.name.as_str(), it.digest?))).collect();
 
     let mut found = Vec::new();
     for (folder, agents) in folders {

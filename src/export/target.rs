@@ -1,13 +1,19 @@
 //! The list of targets in the user's settings, and which folders may be on it.
 
 use std::{
-    collections::BTreeSet,
-    env, fs,
+    collections::{BTreeMap, BTreeSet},
+    env,
+    ffi::OsString,
+    fs,
     path::{Component, Path, PathBuf},
 };
 
 use super::{Agent, Look, Synced, Target, manifest::Manifest, pass::Pass};
-use crate::{At, Code, Error, Home, Registry, Result, error::if_present};
+use crate::{
+    At, Code, Error, Home, Registry, Result,
+    error::if_present,
+    registry::layout::{CANDIDATES, SKILLS, SOUL},
+};
 
 /// The targets that `registry` fills.
 pub fn targets(registry: &Registry) -> Result<Vec<Target>> {
@@ -35,6 +41,30 @@ impl Target {
         let project = Agent::ALL.into_iter().find_map(|agent| agent.project_of(&self.path));
         let mut places = env::home_dir().into_iter().chain([folder.into()]).flat_map(|it| resolve(&it));
         project.is_none_or(|project| places.any(|place| place.starts_with(project)))
+    }
+
+    /// Whether Soul may touch the top-level entry of this name.
+    pub(super) fn looks_after(&self, entry: &str) -> bool {
+        !(entry.is_empty() || entry.starts_with('.') || entry.contains('/') || self.ignore.contains(entry))
+    }
+
+    /// The entries that Soul looks after, by the names that it shows.
+    pub(super) fn list(&self) -> Result<BTreeMap<String, OsString>> {
+        let mut entries = BTreeMap::new();
+        for entry in if_present(fs::read_dir(&self.path)).at(&self.path)?.into_iter().flatten() {
+            let name = entry.at(&self.path)?.file_name();
+            entries.insert(name.to_string_lossy().into_owned(), name);
+        }
+        entries.retain(|entry, _| self.looks_after(entry));
+        Ok(entries)
+    }
+
+    pub(super) fn ensure_unlinked(&self) -> Result<()> {
+        if resolve(&self.path)? == self.path {
+            return Ok(());
+        }
+        Err(Error::new(Code::Io, format!("{} now leads through a symlink", self.path.display()))
+            .hint("`soul disconnect --dir PATH` releases it; then connect it again"))
     }
 }
 
@@ -132,11 +162,11 @@ fn ensure_apart(registry: &Registry, path: &Path, others: &[Target]) -> Result<(
             .hint("choose another folder, or first release that one with `soul disconnect --dir PATH`"));
     }
     let home = registry.home();
-    let around = path.ancestors().filter(|folder| folder.join(".soul").is_dir()).map(Path::to_owned);
+    let around = path.ancestors().filter(|folder| folder.join(SOUL).is_dir()).map(Path::to_owned);
     let known = [registry.root().into(), home.user_registry()?];
     let registries = known.into_iter().chain(others.iter().map(|it| it.registry.clone())).chain(around);
     let reserved = registries
-        .flat_map(|root| ["skills", "skills-candidates", ".soul", ".git"].map(|folder| root.join(folder)))
+        .flat_map(|root| [SKILLS, CANDIDATES, SOUL, ".git"].map(|folder| root.join(folder)))
         .chain([home.state.clone(), home.cache.clone(), home.settings_path()]);
     match reserved.filter_map(|folder| resolve(&folder).ok()).find(|folder| overlaps(folder)) {
         Some(folder) => Err(Error::new(

@@ -20,10 +20,7 @@ impl Tracked {
     pub fn of(target: &Target) -> Result<Option<Self>> {
         let Some(start) = target.path.ancestors().find(|folder| folder.is_dir()) else { return Ok(None) };
         let Some(repo) = Repo::discover(start)? else { return Ok(None) };
-        let Some(below) = target.path.strip_prefix(repo.work_dir()).ok().and_then(Path::to_str) else {
-            return Ok(None);
-        };
-        let prefix = if below.is_empty() { String::new() } else { format!("{below}/") };
+        let Some(prefix) = repo.prefix_of(&target.path) else { return Ok(None) };
         let tree = repo.objects.folder(repo.tree_of(repo.head()?.commit)?, &prefix)?;
         let is_tracked = repo.objects.tree(tree)?.entries().any(|(entry, _)| target.looks_after(&entry))
             || is_staged(&repo, &prefix, target);

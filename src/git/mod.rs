@@ -103,6 +103,12 @@ impl Repo {
         &self.work_dir
     }
 
+    /// The way from the top to `folder`: empty, or ending in a slash. None if it is outside, or not Unicode.
+    pub fn prefix_of(&self, folder: &Path) -> Option<String> {
+        let below = folder.strip_prefix(&self.work_dir).ok()?.to_str()?;
+        Some(if below.is_empty() { String::new() } else { format!("{below}/") })
+    }
+
     /// This working folder's own git folder, with its `HEAD` and index.
     pub fn git_dir(&self) -> &Path {
         self.repository.path()

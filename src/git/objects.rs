@@ -135,6 +135,11 @@ impl Objects {
         Ok(self.find(root, path)?.and_then(Node::as_folder))
     }
 
+    /// What the folder at `path` holds, which is nothing if it is no folder.
+    pub fn list(&self, root: Option<Id>, path: &str) -> Result<Arc<Tree>> {
+        self.tree(self.folder(root, path)?)
+    }
+
     /// The bytes at `path`, if it is a regular file.
     pub fn file(&self, root: Option<Id>, path: &str, max: usize) -> Result<Option<Vec<u8>>> {
         let named = |error: Error| Error { message: format!("{path}: {}", error.message), ..error };

@@ -18,6 +18,7 @@ use rusqlite::{Connection, config::DbConfig};
 use super::{Outcome, Record};
 use crate::{
     At, Code, Error, Result,
+    home::lock_folder,
     registry::{
         Entry,
         database::{self, column, execute},
@@ -91,8 +92,7 @@ impl Store {
         database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
         if database::version(&database)? == 0 {
             // Of two connections that switch to the log at once, SQLite fails one without waiting.
-            let turn = fs::File::open(folder).at(folder)?;
-            turn.lock().at(folder)?;
+            let _turn = lock_folder(folder)?;
             database.pragma_update(None, "journal_mode", "WAL")?;
         }
         let database = database::prepare(database, "NORMAL", SCHEMA)?;

@@ -28,7 +28,7 @@ impl Arrival {
         let mut candidate = Candidate::new(report.name.to_string(), PathBuf::new(), report);
         let files: Files =
             snapshot.files.into_iter().chain(snapshot.notes.map(|it| File::new(NOTES_FILE, it))).collect();
-        let holds_secret = candidate.findings.iter().any(|finding| finding.code == "secret");
+        let holds_secret = candidate.has_finding("secret");
         let node = if holds_secret { Node::of_folder(&files) } else { objects.put_folder(&files)? };
         candidate.place.glance = Some(Glance { digest: Some(candidate.digest), node, notes: None });
         Ok(Self {

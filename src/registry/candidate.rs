@@ -1,18 +1,21 @@
-//! A skill that waits for review, and what the registry adds to its findings.
+//! A skill that waits for review.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use serde::Serialize;
 
-use super::{Area, Beta, Spot, TestResult, Trial, probe::Glance, signed::Signed, standing::Standing};
+use super::{Area, Beta, Spot, TestResult, Trial, probe::Glance};
 use crate::{
     Code, Error, Result,
     git::Node,
-    skill::{Digest, Files, Finding, Kind, Level, Listing, Name, Notes, Provenance, Report, Snapshot, State},
-    trust::Change,
+    skill::{
+        Digest, Files, Finding, Kind, Level, Listing, Name, Notes, Provenance, Report, Snapshot, State,
+        mask_secrets,
+    },
 };
 
 /// One revision of a skill that is not live.
@@ -97,8 +100,8 @@ impl Candidate {
             kind: meta.kind,
             description: meta.description,
             provenance,
-            origin: notes.origin.as_deref().map(|origin| crate::skill::mask_secrets(origin).into()),
-            model: notes.model.as_deref().map(|model| crate::skill::mask_secrets(model).into()),
+            origin: notes.origin.as_deref().map(|origin| mask_secrets(origin).into()),
+            model: notes.model.as_deref().map(|model| mask_secrets(model).into()),
             refines,
             digest,
             requires_toolsets: meta.requires_toolsets,
@@ -120,11 +123,7 @@ impl Candidate {
     /// The codes of its holds, each of which an approval must allow.
     pub fn holds(&self) -> Vec<String> {
         let holds = self.findings.iter().filter(|finding| finding.level == Level::Hold);
-        holds
-            .map(|finding| finding.code.clone())
-            .collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
-            .collect()
+        Vec::from_iter(holds.map(|finding| finding.code.clone()).collect::<BTreeSet<_>>())
     }
 
     /// What approving it would do, in a few words.
@@ -175,7 +174,11 @@ impl Candidate {
 
     /// Whether it may enter git unasked: it was read in full, and holds no secret.
     pub fn is_recordable(&self) -> bool {
-        self.is_whole() && !self.findings.iter().any(|finding| finding.code == "secret")
+        self.is_whole() && !self.has_finding("secret")
+    }
+
+    pub(super) fn has_finding(&self, code: &str) -> bool {
+        self.findings.iter().any(|finding| finding.code == code)
     }
 
     pub(super) fn is_whole(&self) -> bool {
@@ -201,80 +204,5 @@ impl Candidate {
         let place = self.findings.partition_point(|other| other.level >= finding.level);
         self.findings.insert(place, finding);
         self.state = State::of(&self.findings);
-    }
-
-    /// Sets it against the skill of its name, if the registry has one.
-    pub(super) fn assess(&mut self, signed: &Signed, standing: Option<&Standing>) -> Result<()> {
-        let history = signed.history(&self.name)?;
-        let (name, word) = (self.name.clone(), self.word());
-        let live = standing.filter(|standing| standing.trouble.is_none());
-        match (&self.refines, self.place.notes.base) {
-            (None, _) if live.is_some() => {
-                let how = format!(
-                    "to change that skill, add `refines: {name}` to the frontmatter; else rename this one"
-                );
-                self.add(Level::Error, "name-taken", format!("`{name}` is live: {how}"));
-            }
-            (Some(_), Some(base)) => {
-                // After a rollback, work may rightly build on either the branch's revision or the pinned one.
-                let pinned = history
-                    .as_ref()
-                    .filter(|_| standing.is_some())
-                    .and_then(|(it, _)| it.change(it.pin()?)?.digest);
-                self.stale = ![standing.and_then(|standing| standing.digest), pinned].contains(&Some(base));
-                if self.stale {
-                    let how = format!("`soul rebase {word}` merges it with what is live now");
-                    self.add(
-                        Level::Error,
-                        "stale-base",
-                        format!("it builds on a revision of `{name}` that is no longer live: {how}"),
-                    );
-                }
-            }
-            (Some(_), None) if standing.is_none() => {
-                self.add(
-                    Level::Warning,
-                    "refines-nothing",
-                    format!("this registry has no `{name}`, so it would be a new skill"),
-                );
-            }
-            _ => {}
-        }
-        if let Some(live) = live.filter(|_| self.refines.is_some()) {
-            let added: Vec<_> = self
-                .allowed_tools
-                .iter()
-                .filter(|tool| !live.meta.allowed_tools.contains(tool))
-                .cloned()
-                .collect();
-            if !added.is_empty() {
-                self.add(
-                    Level::Warning,
-                    "wider-tools",
-                    format!("it asks for more tools than the live revision: {}", added.join(", ")),
-                );
-            }
-        }
-
-        self.assess_gates(signed, history.as_ref())?;
-
-        let Some(((ledger, current), chain)) = history.zip(signed.government()?.chain.as_ref()) else {
-            return Ok(());
-        };
-        let is_own =
-            |change: &Change| change.digest == Some(self.digest) && ledger.scope_of(change) == self.scope();
-        if let Some((id, _)) = ledger.pending(current).into_iter().find(|(_, change)| is_own(change)) {
-            let policy = chain.current();
-            let signers = ledger.signers(id, policy);
-            if (1..policy.threshold).contains(&signers.len()) {
-                self.may_sign =
-                    policy.people.keys().filter(|person| !signers.contains(*person)).cloned().collect();
-            }
-            if self.state != State::Blocked && (!self.may_sign.is_empty() || self.awaits_promotion()) {
-                self.state = State::Awaiting;
-            }
-            self.signed_by = signers.into_iter().collect();
-        }
-        Ok(())
     }
 }

@@ -8,8 +8,9 @@ use std::{
 use rayon::prelude::*;
 
 use super::{
-    Area, Candidate, Event, Registry, Scope, Spot,
+    Candidate, Event, Registry, Scope,
     arrival::Arrival,
+    layout,
     merge::{Clash, merge},
     survey::Survey,
 };
@@ -70,8 +71,7 @@ impl Registry {
             }
         };
         let identities: Vec<_> = writes.par_iter().map(identify).collect();
-        let scope = Scope::of(identities.iter().map(|(name, _)| Spot::new(Area::Skills, name)))
-            .with(Area::Candidates);
+        let scope = Scope::queue_and(identities.iter().map(|(name, _)| name));
 
         self.transact_once(|transaction| {
             let survey = Survey::take(transaction.signed, &scope)?;
@@ -102,11 +102,8 @@ impl Registry {
                     }
                     Intake::Update(candidate, files, notes) => (candidate.id.clone(), files, notes),
                     Intake::Fresh(notes) => {
-                        let id = if notes.refines.is_some() {
-                            format!("{name}-refinement")
-                        } else {
-                            name.to_string()
-                        };
+                        let id =
+                            if notes.refines.is_some() { layout::refinement(name) } else { name.to_string() };
                         (survey.free_id(&id, |id| taken.contains(id)), written.files.clone(), notes)
                     }
                 };
@@ -144,7 +141,7 @@ impl Written {
         (name, digest): &(Name, Digest),
         twins: &[&'s Candidate],
     ) -> Result<Intake<'s>> {
-        let live = survey.standing(name)?.filter(|it| it.trouble.is_none()).and_then(|it| it.digest);
+        let live = survey.approved(name)?.and_then(|it| it.digest);
         if live == Some(*digest) {
             return Ok(Intake::Signed);
         }

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Code, Error, Home, Result,
     git::{Node, Objects},
-    skill::{Digest, Files, Meta, Name, Provenance, WORKFLOW_FILE},
+    skill::{Digest, Files, Meta, Name, WORKFLOW_FILE},
     trust::RegistryId,
 };
 
@@ -52,6 +52,22 @@ struct Withheld {
     flagged: BTreeMap<Digest, String>,
 }
 
+impl Withheld {
+    /// Whether agents get a skill of the trusted branch, and if not, why not.
+    fn judge(&self, standing: &Standing) -> (Availability, String) {
+        let flag = standing.digest.and_then(|digest| self.flagged.get(&digest));
+        match (&standing.trouble, &standing.inactive, self.disabled.get(&standing.name), flag) {
+            (Some(trouble), ..) => (Availability::Unverified, trouble.to_string()),
+            (_, Some(it), ..) if it.state == Pause::Retired => (Availability::Retired, it.reason.clone()),
+            (_, Some(it), ..) => (Availability::Disabled, it.reason.clone()),
+            (.., Some(reason), _) if reason.is_empty() => (Availability::Disabled, "on this machine".into()),
+            (.., Some(reason), _) => (Availability::Disabled, format!("{reason} (on this machine)")),
+            (.., Some(reason)) => (Availability::Flagged, reason.clone()),
+            (None, None, None, None) => (Availability::Live, String::new()),
+        }
+    }
+}
+
 /// A live skill. Only the catalog can make one, from bytes that it has just hashed.
 #[derive(Clone, Debug)]
 pub struct Skill {
@@ -77,24 +93,7 @@ impl Admitted {
 impl Skill {
     /// A skill that is part of the program.
     pub(crate) fn built_in(name: Name, meta: Meta, files: Files) -> Self {
-        let Meta { kind, description, when_to_use, requires_toolsets, .. } = meta.clone();
-        let (tier, revision, digest, state) = (Tier::BuiltIn, 1, Some(files.digest()), Availability::Live);
-        let (provenance, origin, since, reason) = (Provenance::Owner, None, None, None);
-        let entry = Entry {
-            name,
-            kind,
-            tier,
-            description,
-            when_to_use,
-            requires_toolsets,
-            revision,
-            digest,
-            provenance,
-            origin,
-            since,
-            state,
-            reason,
-        };
+        let entry = Entry { digest: Some(files.digest()), ..Entry::new(name, Tier::BuiltIn, meta.clone()) };
         Self { entry, meta, files }
     }
 
@@ -248,51 +247,30 @@ impl Catalog {
     }
 
     fn admit(&self, served: &Signed, standing: Standing, withheld: &Withheld) -> Result<Admitted> {
-        let name = &standing.name;
-        let entry = self.entry(served, standing.clone(), withheld);
-        let refuse = |code, hint: String| {
-            let reason = entry.reason.as_deref().map(|reason| format!(": {reason}")).unwrap_or_default();
-            Err(Error::new(code, format!("`{name}` is {}{reason}", entry.state)).hint(hint))
-        };
-        if let Some(hint) = entry.way_back() {
-            return refuse(Code::Inactive, hint);
+        if !served.served {
+            return Err(untrusted(served.id));
         }
-        match (entry.state, standing.bytes.zip(standing.digest)) {
-            (Availability::Live, Some((node, digest))) => {
-                Ok(Admitted { entry, meta: standing.meta, node, digest })
-            }
-            _ if !served.trusted => Err(untrusted(served.id)),
-            _ => refuse(Code::Unverified, standing.remedy()),
+        let (meta, place) = (standing.meta.clone(), standing.bytes.zip(standing.digest));
+        let remedy = (!standing.stands()).then(|| standing.remedy());
+        let entry = self.entry(served, standing, withheld);
+        if let Some((node, digest)) = place.filter(|_| entry.is_live()) {
+            return Ok(Admitted { entry, meta, node, digest });
         }
+        let code = if remedy.is_some() { Code::Unverified } else { Code::Inactive };
+        let reason = entry.reason.as_deref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        let message = format!("`{}` is {}{reason}", entry.name, entry.state);
+        Err(Error { code, message, hint: remedy.or_else(|| entry.way_back()) })
     }
 
     fn entry(&self, served: &Signed, standing: Standing, withheld: &Withheld) -> Entry {
-        let Standing { name, revision, digest, trouble, meta, provenance, origin, since, inactive, .. } =
-            standing;
-        let (state, reason) = match (trouble, inactive, withheld.disabled.get(&name)) {
-            _ if !served.served => {
-                (Availability::Unverified, "this machine does not trust this registry".into())
-            }
-            (Some(trouble), ..) => (Availability::Unverified, trouble.to_string()),
-            (_, Some(it), _) if it.state == Pause::Retired => (Availability::Retired, it.reason),
-            (_, Some(it), _) => (Availability::Disabled, it.reason),
-            (.., Some(reason)) if reason.is_empty() => (Availability::Disabled, "on this machine".into()),
-            (.., Some(reason)) => (Availability::Disabled, format!("{reason} (on this machine)")),
-            (None, None, None) => match digest.and_then(|digest| withheld.flagged.get(&digest)) {
-                Some(reason) => (Availability::Flagged, reason.clone()),
-                None => (Availability::Live, String::new()),
-            },
+        let (state, reason) = match served.served {
+            true => withheld.judge(&standing),
+            false => (Availability::Unverified, "this machine does not trust this registry".into()),
         };
-        let Meta { kind, description, when_to_use, requires_toolsets, .. } =
-            if state == Availability::Unverified { Meta::default() } else { meta };
-        let (tier, reason) = (self.tier, Some(reason).filter(|reason| !reason.is_empty()));
+        let Standing { name, revision, digest, meta, provenance, origin, since, .. } = standing;
+        let meta = if state == Availability::Unverified { Meta::default() } else { meta };
+        let reason = Some(reason).filter(|reason| !reason.is_empty());
         Entry {
-            name,
-            kind,
-            tier,
-            description,
-            when_to_use,
-            requires_toolsets,
             revision,
             digest,
             provenance,
@@ -300,6 +278,7 @@ impl Catalog {
             since,
             state,
             reason,
+            ..Entry::new(name, self.tier, meta)
         }
     }
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Area, Candidate, Registry, Scope, Spot, arrival::Arrival, layout, survey::Survey};
+use super::{Candidate, Registry, Scope, arrival::Arrival, layout, survey::Survey};
 use crate::{
     Code, Error, Result,
+    sandbox::TEST_FILE,
     skill::{self, File, Files, Kind, MAIN_FILE, Name, Notes, Provenance},
 };
 
@@ -43,7 +44,7 @@ pub(super) fn template(name: &Name, description: Option<&str>, kind: Kind) -> Fi
     Files::from_iter([
         main(include_str!("templates/script.md")),
         File::new(skill::SCRIPT_FILE, include_str!("templates/skill.rhai")),
-        File::new(crate::sandbox::TEST_FILE, include_str!("templates/test.rhai")),
+        File::new(TEST_FILE, include_str!("templates/test.rhai")),
     ])
 }
 
@@ -65,13 +66,12 @@ impl Registry {
         let notes = Notes { provenance: Some(Provenance::Owner), ..Notes::default() };
 
         let (mut added, _) = self.transact(|transaction| {
-            let scope = Scope::of([Spot::new(Area::Skills, &name)]).with(Area::Candidates);
-            let survey = Survey::take(transaction.signed, &scope)?;
+            let survey = Survey::take(transaction.signed, &Scope::queue_and([&name]))?;
             if let Some(other) = survey.found.values().find(|it| it.name == name || it.id == *name) {
                 let hint = format!("go on with it in {}", other.path.display());
                 return Err(Error::new(Code::Exists, format!("`{name}` is already a candidate")).hint(hint));
             }
-            if survey.standing(&name)?.is_some_and(|standing| standing.trouble.is_none()) {
+            if survey.approved(&name)?.is_some() {
                 let hint = format!(
                     "edit {}; the edit becomes a candidate",
                     self.root.join(layout::skill(&name)).display()
@@ -100,8 +100,7 @@ impl Registry {
 
     /// Queues the arrivals whose bytes are new here, in one commit. Each comes with the place that it is from.
     pub(crate) fn import(&self, arrivals: &[(String, Arrival)]) -> Result<Added> {
-        let scope = Scope::of(arrivals.iter().map(|(_, it)| Spot::new(Area::Skills, &it.candidate.name)))
-            .with(Area::Candidates);
+        let scope = Scope::queue_and(arrivals.iter().map(|(_, it)| &it.candidate.name));
         let (mut outcome, _) = self.transact(|transaction| {
             let survey = Survey::take(transaction.signed, &scope)?;
             let mut known: BTreeMap<_, _> = survey
@@ -112,9 +111,7 @@ impl Registry {
             let (mut fresh, mut skipped) = (Vec::new(), Vec::new());
             for (path, arrival) in arrivals {
                 let Candidate { name, digest, .. } = &arrival.candidate;
-                let is_live = survey
-                    .standing(name)?
-                    .is_some_and(|it| it.trouble.is_none() && it.digest == Some(*digest));
+                let is_live = survey.approved(name)?.is_some_and(|it| it.digest == Some(*digest));
                 let twin = known.insert((name, *digest), path.clone());
                 match twin.or(is_live.then(|| format!("the live `{name}`"))) {
                     Some(twin) => {

@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use super::{
     Area, Candidate, Registry, Scope, Spot,
     arrival::{Arrival, refuse},
-    author::{approved, ensure_unused, queue_and},
+    author::ensure_unused,
     draft::template,
     gate::Testing,
     layout, queue,
     signed::Signed,
-    standing::read_signed,
     survey::Survey,
     transaction::Transaction,
 };
@@ -139,18 +138,15 @@ fn open(signed: &Signed, subject: &Subject) -> Result<Opened> {
             Ok(Opened { files: candidate.whole_files()?, candidate: Some(candidate) })
         }
         Subject::Live(name) => {
-            let live = approved(&Survey::take(signed, &around(&name.parse()?))?, name)?;
-            let (node, digest) = live.and_then(|it| it.bytes.zip(it.digest)).ok_or_else(|| {
-                Error::new(Code::NotFound, format!("this registry has no live skill named `{name}`"))
-                    .hint("a skill of another tier is edited in its own registry")
-            })?;
-            Ok(Opened { files: read_signed(signed.objects(), node, digest)?, candidate: None })
+            let live = Survey::take(signed, &Scope::skills([name.parse::<Name>()?]))?
+                .approved(name)?
+                .ok_or_else(|| {
+                    Error::new(Code::NotFound, format!("this registry has no live skill named `{name}`"))
+                        .hint("a skill of another tier is edited in its own registry")
+                })?;
+            Ok(Opened { files: live.files(signed.objects())?, candidate: None })
         }
     }
-}
-
-fn around(name: &Name) -> Scope {
-    Scope::of([Spot::new(Area::Skills, name)])
 }
 
 impl Transaction<'_> {
@@ -163,7 +159,7 @@ impl Transaction<'_> {
 
     fn save_new(&mut self, files: Files, provenance: Provenance) -> Result<Candidate> {
         let name = skill::inspect(&files.clone().into(), UNNAMED).name;
-        let survey = Survey::take(self.signed, &queue_and(Some(&name)))?;
+        let survey = Survey::take(self.signed, &Scope::queue_and([&name]))?;
         ensure_unused(&survey, &name).map_err(|error| {
             error.hint(format!("nothing was saved; give it another `name` in {MAIN_FILE}"))
         })?;
@@ -176,7 +172,7 @@ impl Transaction<'_> {
         if files == *live {
             return Err(Error::new(Code::Exists, format!("that is the same as the live `{name}`")));
         }
-        let (survey, id) = (Survey::take(self.signed, &around(&name))?, layout::refinement(&name));
+        let (survey, id) = (Survey::take(self.signed, &Scope::skills([&name]))?, layout::refinement(&name));
         let (provenance, base) = (Some(Provenance::Owner), Some(live.digest()));
         let notes = Notes { provenance, refines: Some(name), base, ..Notes::default() };
         Ok(self.enqueue(&survey, [&self.edited(files, &notes, &id)?])?.remove(0))
@@ -186,8 +182,7 @@ impl Transaction<'_> {
         // In the notes, it outweighs whatever the frontmatter now claims.
         let notes = Notes { provenance: Some(earlier.provenance), ..earlier.place.notes.clone() };
         let arrival = self.edited(files, &notes, &earlier.id)?;
-        let mut scope = Scope::of(earlier.spots());
-        scope.spots.extend(around(&arrival.candidate.name).spots);
+        let scope = Scope::of(earlier.spots().chain([Spot::new(Area::Skills, &arrival.candidate.name)]));
         self.replace(&Survey::take(self.signed, &scope)?, earlier, &arrival)
     }
 }

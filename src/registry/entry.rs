@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::skill::{Digest, Kind, Name, Provenance};
+use crate::skill::{Digest, Kind, Meta, Name, Provenance};
 
 /// Where a skill comes from. A higher tier's skill shadows a lower one's of the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -93,6 +93,26 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// The first revision of a live skill with this frontmatter, of which nothing else is known.
+    pub(super) fn new(name: Name, tier: Tier, meta: Meta) -> Self {
+        let Meta { kind, description, when_to_use, requires_toolsets, .. } = meta;
+        Self {
+            name,
+            kind,
+            tier,
+            description,
+            when_to_use,
+            requires_toolsets,
+            revision: 1,
+            digest: None,
+            provenance: Provenance::Owner,
+            origin: None,
+            since: None,
+            state: Availability::Live,
+            reason: None,
+        }
+    }
+
     /// Whether agents get this skill.
     pub fn is_live(&self) -> bool {
         self.state == Availability::Live

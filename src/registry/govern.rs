@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Action, Event, Registry, approve::sign_block, layout, signed::Signed, topic::Route};
+use super::{
+    Action, Event, Registry, approve::sign_block, layout, signed::Signed, standing::Standing, topic::Route,
+};
 use crate::{
     Code, Error, Result, Signer,
     git::Id,
     skill::{Digest, Name},
-    trust::{Change, Exemption, Key, Policy, ProposalGate, Required, Verb},
+    trust::{Attestation, Change, ChangeId, Exemption, Key, Policy, ProposalGate, Required, Verb},
 };
 
 /// One change to the policy.
@@ -186,11 +188,11 @@ pub fn plan(signed: &Signed, text: Vec<u8>) -> Result<PolicyPlan> {
     dropped.retain(|(name, id)| after.keep.get(name) != Some(id));
     let mut signatures = signed.signatures(Change::POLICY_LEDGER)?;
     signatures.retain(|it| it.change == change && (before.knows(it) || after.knows(it)));
-    let signed_by = signatures.into_iter().map(|it| it.person).collect::<BTreeSet<_>>().into_iter().collect();
+    let signed_by = Attestation::people(&signatures);
     let mut dropped: BTreeSet<_> = dropped.into_iter().map(|(name, _)| name).collect();
     if after.proposals.is_some() {
         // A skill may have gone live while this policy waited for its admins.
-        for it in signed.standings()?.into_iter().filter(|it| it.trouble.is_none()) {
+        for it in signed.standings()?.into_iter().filter(Standing::stands) {
             if after.gate_for(it.meta.kind).is_some()
                 && !signed.stands_under(&after, &it.name, it.meta.kind)?
             {
@@ -203,7 +205,7 @@ pub fn plan(signed: &Signed, text: Vec<u8>) -> Result<PolicyPlan> {
 }
 
 /// The approvals that are valid today and that too few of `policy`'s people have signed.
-fn short_of_quorum(signed: &Signed, policy: &Policy) -> Result<Vec<(Name, crate::trust::ChangeId)>> {
+fn short_of_quorum(signed: &Signed, policy: &Policy) -> Result<Vec<(Name, ChangeId)>> {
     let mut short = Vec::new();
     for standing in signed.standings()? {
         let (ledger, Some(id)) = signed.history_to_sign(&standing.name)? else { continue };
@@ -219,9 +221,7 @@ fn short_of_quorum(signed: &Signed, policy: &Policy) -> Result<Vec<(Name, crate:
 /// The demand for proposals that spares every skill that is live now.
 fn gate(signed: &Signed, required: Required) -> Result<ProposalGate> {
     let mut gate = ProposalGate { required, exempt: Default::default() };
-    for it in
-        signed.standings()?.into_iter().filter(|it| it.trouble.is_none() && required.covers(it.meta.kind))
-    {
+    for it in signed.standings()?.into_iter().filter(|it| it.stands() && required.covers(it.meta.kind)) {
         let exemption =
             signed.current(&it.name)?.map(|current| Exemption { change: current.change, kind: it.meta.kind });
         gate.exempt.extend(exemption.map(|exemption| (it.name, exemption)));

@@ -6,13 +6,13 @@ use include_dir::{Dir, include_dir};
 use serde::Serialize;
 
 use super::{
-    Action, Drafts, Event, Registry, Scope, arrival::Arrival, layout, nonce, survey::Survey,
+    Action, Drafts, Event, Registry, Scope, arrival::Arrival, layout, nonce, pins::Pins, survey::Survey,
     transaction::Transaction,
 };
 use crate::{
     At, Code, Error, Home, Result,
     error::if_present,
-    git::Repo,
+    git::{Node, Repo},
     skill::{self, Files, Name, Notes, Provenance},
     trust::{Key, Policy, RegistryId},
 };
@@ -105,7 +105,7 @@ impl Registry {
             transaction.commit("")
         })?;
         if !events.is_empty() {
-            super::pins::Pins::open(Some(&self.pins_path(id)))?;
+            Pins::open(Some(&self.pins_path(id)))?;
             self.record_trust(Some(id), &branch)?;
         }
         Ok(events)
@@ -141,7 +141,7 @@ impl Transaction<'_> {
         files.push((layout::CONFIG.into(), config.clone(), config));
 
         for (path, old, new) in files {
-            self.vouch(&path, crate::git::Node::of_file(&skill::File::new("", old)));
+            self.vouch(&path, Node::of_file(&skill::File::new("", old)));
             self.write_file(&path, new);
         }
         self.commit_as(Drafts::Branch, "start a Soul registry\n")

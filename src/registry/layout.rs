@@ -23,7 +23,7 @@ pub const APPROVALS: &str = ".soul/approvals";
 pub const CURRENT: &str = ".soul/current";
 pub const INACTIVE: &str = ".soul/inactive";
 pub const REJECTED: &str = ".soul/rejected";
-pub const SUBMITTED: &str = ".soul/submitted";
+const SUBMITTED: &str = ".soul/submitted";
 pub const SCOPES: &str = ".soul/scopes";
 pub const PROPOSAL_SUFFIX: &str = ".proposal.yaml";
 pub const ATTRIBUTES: &str = ".gitattributes";
@@ -87,6 +87,11 @@ pub fn submitted(name: &str) -> String {
 
 pub fn rejected(change: ChangeId) -> String {
     format!("{REJECTED}/{change}")
+}
+
+/// The last part of a path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
 /// `.soul/current/<ab>/<name>`. It is unsigned, so it only selects among signed changes.

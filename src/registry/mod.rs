@@ -6,6 +6,7 @@
 
 mod approve;
 mod arrival;
+mod assess;
 mod author;
 mod candidate;
 #[cfg(feature = "export")]
@@ -104,7 +105,7 @@ pub(crate) use self::{
 use crate::{
     At, Code, Error, Home, Result,
     git::{Id, Quarantine, Repo},
-    skill::Digest,
+    home::folder_name_for,
 };
 
 /// One checkout of a registry, as one user sees it.
@@ -141,13 +142,13 @@ impl Registry {
     }
 
     fn within(repo: Repo, root: PathBuf, home: &Home) -> Result<Self> {
-        let below = root.strip_prefix(repo.work_dir()).ok().and_then(Path::to_str).ok_or_else(|| {
+        let prefix = repo.prefix_of(&root).ok_or_else(|| {
             Error::new(
                 Code::Git,
                 format!("{} has no Unicode path inside its repository's working folder", root.display()),
             )
         })?;
-        let prefix = if below.is_empty() { String::new() } else { format!("{below}/") };
+
         Ok(Self { root, prefix, repo, home: home.clone() })
     }
 
@@ -212,7 +213,7 @@ impl Registry {
 }
 
 fn checkout_folder(root: &Path) -> PathBuf {
-    Path::new("checkouts").join(&Digest::of(root.as_os_str().as_encoded_bytes()).to_string()[..32])
+    Path::new("checkouts").join(folder_name_for(root))
 }
 
 /// 128 random bits, in hex.

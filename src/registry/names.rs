@@ -41,7 +41,7 @@ impl Names {
         let (objects, root) =
             (&registry.repo.objects, registry.tree_at(registry.repo.tip(&trust.reference())?)?);
         let list = |path: &str| -> Result<BTreeSet<String>> {
-            Ok(objects.tree(objects.folder(root, path)?)?.entries().map(|(name, _)| name).collect())
+            Ok(objects.list(root, path)?.entries().map(|(name, _)| name).collect())
         };
 
         let (mut names, present) = (Self::default(), list(layout::SKILLS)?);

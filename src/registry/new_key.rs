@@ -26,7 +26,7 @@ impl NewKey {
     pub fn make(self, home: &Home, registry: Option<&Registry>) -> Result<(Signer, Vec<Event>)> {
         // Settings that cannot be read should show before there is a key.
         home.settings()?;
-        let signer = Signer::generate(&self.path.unwrap_or(Self::usual_path(home)), self.protection)?;
+        let signer = Signer::generate(&self.path.unwrap_or(Self::usual_path(home)), &self.protection)?;
         let before = home.update_settings(|settings| Ok(settings.key.replace(signer.path().into())))?;
         if let Some(before) = before.filter(|before| before != signer.path()) {
             tracing::warn!("your settings named the key {}, and now name the new one", before.display());

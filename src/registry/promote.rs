@@ -5,17 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{
-    Action, Area, Candidate, Event, Registry, Scope, Spot,
+    Action, Area, Candidate, Event, Registry, Scope, govern,
     layout::{self, Current, Pause},
     reconcile::read_recorded,
     survey::Survey,
     transaction::Transaction,
+    trusting::untrusted,
 };
 use crate::{
     Code, Error, Result,
     git::Node,
     skill::{self, Name, Provenance},
-    trust::{Block, Change, Verb},
+    trust::{Attestation, Block, Change, Verb},
     yaml::to_yaml,
 };
 
@@ -81,7 +82,7 @@ impl Transaction<'_> {
         let mut signers = ledger.signers(change.id(chain.registry()), chain.current());
         signers.insert(person.clone());
         let is_complete = change.verb == Verb::Revoke || signers.len() >= chain.current().threshold;
-        Ok(is_complete.then(|| ledger.revisions(&change.after).len() + 1))
+        Ok(is_complete.then(|| ledger.revision_of(change)))
     }
 
     fn restore_block(&mut self, hash: skill::Digest) -> Result<()> {
@@ -113,12 +114,9 @@ impl Transaction<'_> {
                 self.restore_block(signed.block)?;
             }
         }
-        self.signed
-            .arrivals
-            .iter()
-            .filter(|it| *it != block)
-            .chain([block])
-            .for_each(|block| self.attach(block));
+        for block in self.signed.arrivals.iter().filter(|it| *it != block).chain([block]) {
+            self.attach(block);
+        }
         Ok(())
     }
 
@@ -129,10 +127,9 @@ impl Transaction<'_> {
     fn promote_as_of(&mut self, time: Timestamp, survey: &Survey, promotions: Vec<Promotion>) -> Result<()> {
         let registry = self.signed.chain()?.registry();
         let mut rivals = BTreeMap::<&Name, Vec<&Candidate>>::new();
-        survey
-            .found
-            .values()
-            .for_each(|candidate| rivals.entry(&candidate.name).or_default().push(candidate));
+        for candidate in survey.found.values() {
+            rivals.entry(&candidate.name).or_default().push(candidate);
+        }
 
         // Every old place is vacated first, since one skill may go where another of the batch has been.
         let sources: Vec<_> = promotions.iter().map(|promotion| self.vacate(promotion)).collect();
@@ -195,12 +192,10 @@ impl Transaction<'_> {
 
     /// Notes in another refinement of a promoted skill what it built on, and that its edit is overwritten.
     fn leave_behind(&mut self, rival: &Candidate, replaced: Option<skill::Digest>) -> Result<()> {
-        let mut rival = rival.clone();
+        let (mut rival, is_sound) = (rival.clone(), !rival.has_finding("notes"));
         let notes = &mut rival.place.notes;
         let needs_base = rival.refines.is_some() && notes.base.is_none() && replaced.is_some();
-        if (needs_base || notes.mirror.is_some() || rival.place.renoted)
-            && rival.findings.iter().all(|it| it.code != "notes")
-        {
+        if (needs_base || notes.mirror.is_some() || rival.place.renoted) && is_sound {
             (notes.base, notes.mirror, rival.place.renoted) = (notes.base.or(replaced), None, true);
             if rival.is_recordable() { self.include(&rival)? } else { self.renote_uncommitted(&rival)? }
         }
@@ -209,49 +204,15 @@ impl Transaction<'_> {
 
     fn promote_all(&mut self) -> Result<()> {
         let signed = self.signed;
+        if !signed.trusted {
+            return Err(untrusted(signed.id));
+        }
         let names = signed.promotable()?;
-        if names.is_empty() && signed.arrivals.is_empty()
-            || !signed.trusted
-            || signed.government()?.fault.is_some()
-        {
-            return if signed.trusted { Ok(()) } else { Err(super::trusting::untrusted(signed.id)) };
+        if names.is_empty() && signed.arrivals.is_empty() || signed.government()?.fault.is_some() {
+            return Ok(());
         }
-        let scope = Scope::of(names.iter().map(|name| Spot::new(Area::Skills, name))).with(Area::Candidates);
-        let survey = self.reconcile(&scope, &names.iter().collect())?;
-        let by_content: BTreeMap<_, _> = survey
-            .found
-            .values()
-            .filter(|it| it.is_whole())
-            .map(|it| ((&it.name, Some(it.digest)), it))
-            .collect();
-
-        let (mut promotions, mut wanted) = (Vec::new(), Vec::new());
-        for name in &names {
-            let (ledger, current) = signed.history_to_sign(name)?;
-            let mut valid = ledger.pending(current);
-            valid.retain(|(id, change)| ledger.validity(*id).is_ok() && ledger.scope_of(change).is_none());
-            let revision = |change: &Change| ledger.revisions(&change.after).len() + 1;
-            match valid
-                .iter()
-                .find_map(|(_, change)| Some((*change, *by_content.get(&(name, change.digest))?)))
-            {
-                Some((change, candidate)) => {
-                    let node = signed.objects().put_folder(&candidate.read()?.files)?;
-                    promotions.push(Promotion::of(candidate, change.clone(), revision(change), node));
-                }
-                None => wanted.extend(valid.iter().map(|(_, change)| ((*change).clone(), revision(change)))),
-            }
-        }
-        promotions.extend(self.find_in_history(wanted)?);
-        promotions.retain(|Promotion { change, node, .. }| {
-            let verdict = signed.ensure_ungated(change, || {
-                Ok(skill::describe(&read_recorded(signed.objects(), *node).files).kind)
-            });
-            verdict
-                .inspect_err(|why| tracing::warn!("`{}` is signed, but not promoted: {why}", change.subject))
-                .is_ok()
-        });
-
+        let survey = self.reconcile(&Scope::queue_and(&names), &names.iter().collect())?;
+        let promotions = self.complete_approvals(&survey, &names)?;
         let promoted: BTreeSet<_> = promotions.iter().map(|it| it.change.subject.clone()).collect();
         // Every clone's watcher may promote the same approval. Dated by the branch, they write the same files.
         let tip = signed.commit.map(|tip| self.registry.repo.commit(tip)).transpose()?;
@@ -260,11 +221,11 @@ impl Transaction<'_> {
         self.promote_as_of(time, &survey, promotions)?;
         for block in &signed.arrivals {
             self.attach(block);
-            for change in block.attestations(signed.chain()?.registry()).into_iter().map(|it| it.change) {
+            for Attestation { change, .. } in block.attestations(signed.chain()?.registry()) {
                 if change.verb == Verb::Policy || !promoted.contains(&change.subject) {
                     self.report(Event {
                         digest: change.digest,
-                        ..Event::new(Action::Sign, super::govern::label(&change))
+                        ..Event::new(Action::Sign, govern::label(&change))
                     });
                 }
             }
@@ -272,43 +233,68 @@ impl Transaction<'_> {
         self.commit("")
     }
 
+    /// The approvals of `names` that need nothing more, and whose bytes can be found.
+    fn complete_approvals<'s>(
+        &self,
+        survey: &'s Survey,
+        names: &BTreeSet<Name>,
+    ) -> Result<Vec<Promotion<'s>>> {
+        let (signed, objects) = (self.signed, self.signed.objects());
+        let whole = survey.found.values().filter(|it| it.is_whole());
+        let by_content: BTreeMap<_, _> = whole.map(|it| ((&it.name, Some(it.digest)), it)).collect();
+        let (mut promotions, mut wanted) = (Vec::new(), Vec::new());
+        for name in names {
+            let (ledger, current) = signed.history_to_sign(name)?;
+            let approvals =
+                || ledger.promotable(current).map(|change| (change.clone(), ledger.revision_of(change)));
+            match approvals().find_map(|it| Some((*by_content.get(&(name, it.0.digest))?, it))) {
+                Some((candidate, (change, revision))) => {
+                    let node = objects.put_folder(&candidate.read()?.files)?;
+                    promotions.push(Promotion::of(candidate, change, revision, node));
+                }
+                None => wanted.extend(approvals()),
+            }
+        }
+        promotions.extend(self.find_in_history(wanted)?);
+        promotions.retain(|Promotion { change, node, .. }| {
+            let kind = || Ok(skill::describe(&read_recorded(objects, *node).files).kind);
+            let warn =
+                |why: &Error| tracing::warn!("`{}` is signed, but not promoted: {why}", change.subject);
+            signed.ensure_ungated(change, kind).inspect_err(warn).is_ok()
+        });
+        Ok(promotions)
+    }
+
     /// Looks for signed bytes among recent drafts, for candidates that were edited after they were signed.
     fn find_in_history(&self, mut wanted: Vec<(Change, usize)>) -> Result<Vec<Promotion<'static>>> {
-        let (registry, objects) = (self.registry, self.signed.objects());
-        let mut found = Vec::new();
-        for commit in
-            registry.repo.walk(&self.tips(), None)?.take(if wanted.is_empty() { 0 } else { SEARCH_DEPTH })
+        let (registry, objects, mut found) = (self.registry, self.signed.objects(), Vec::new());
+        let mut history = registry.repo.walk(&self.tips(), None)?.take(SEARCH_DEPTH);
+        while !wanted.is_empty()
+            && let Some(commit) = history.next().transpose()?
         {
-            let commit = commit?;
-            let [old, new] =
-                [commit.parents.first().copied(), Some(commit.id)].map(|commit| registry.tree_at(commit));
-            let (old, new) = (old?, new?);
-            for area in Area::ALL {
-                let [old, new] = [old, new].map(|root| objects.tree(objects.folder(root, area.folder())?));
-                for (entry, _, node) in old?.changes(&*new?) {
-                    let snapshot = read_recorded(objects, node);
-                    let digest = Some(snapshot.files.digest());
-                    let Some(at) = wanted.iter().position(|(change, _)| change.digest == digest) else {
-                        continue;
-                    };
-                    let (change, revision) = wanted.swap_remove(at);
-                    wanted.retain(|(other, _)| other.subject != change.subject);
-                    let report = skill::inspect(&snapshot, &entry);
-                    let (node, provenance, origin) =
-                        (Some(objects.put_folder(&snapshot.files)?), report.provenance, report.notes.origin);
-                    found.push(Promotion {
-                        change,
-                        revision,
-                        node,
-                        action: None,
-                        provenance,
-                        origin,
-                        candidate: None,
-                    });
-                }
-            }
-            if wanted.is_empty() {
-                break;
+            let (old, new) =
+                (registry.tree_at(commit.parents.first().copied())?, registry.tree_at(Some(commit.id))?);
+            let [skills, drafts] = Area::ALL.map(|area| objects.differences(old, new, area.folder(), 1));
+            for (path, _, node) in skills?.into_iter().chain(drafts?) {
+                let snapshot = read_recorded(objects, node);
+                let digest = Some(snapshot.files.digest());
+                let Some(at) = wanted.iter().position(|(change, _)| change.digest == digest) else {
+                    continue;
+                };
+                let (change, revision) = wanted.swap_remove(at);
+                wanted.retain(|(other, _)| other.subject != change.subject);
+                let report = skill::inspect(&snapshot, layout::file_name(&path));
+                let (node, provenance, origin) =
+                    (Some(objects.put_folder(&snapshot.files)?), report.provenance, report.notes.origin);
+                found.push(Promotion {
+                    change,
+                    revision,
+                    node,
+                    action: None,
+                    provenance,
+                    origin,
+                    candidate: None,
+                });
             }
         }
         Ok(found)

@@ -3,14 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Action, Candidate, Registry, Scope, layout,
+    Action, Candidate, Event, Registry, Scope, layout,
     merge::{Clash, merge},
     standing::read_signed,
 };
-use crate::{
-    Code, Error, Result,
-    skill::{File, Files, NOTES_FILE, Notes},
-};
+use crate::{Code, Error, Result, skill::Notes};
 
 impl Registry {
     /// Merges what went live since `seen` was begun into it, and returns the candidate that results.
@@ -19,11 +16,7 @@ impl Registry {
     pub fn rebase(&self, seen: &Candidate) -> Result<Candidate> {
         self.transact(|transaction| {
             let survey = transaction.reconcile(&Scope::of(seen.spots()), &BTreeSet::from([&seen.name]))?;
-            let candidate = survey
-                .found
-                .get(&seen.place.entry)
-                .filter(|it| it.digest == seen.digest)
-                .ok_or_else(|| seen.superseded())?;
+            let candidate = survey.unchanged(seen)?;
             let Some(base) = candidate.place.notes.base.filter(|_| candidate.stale) else {
                 return Err(Error::new(
                     Code::Exists,
@@ -51,7 +44,7 @@ impl Registry {
             let notes =
                 Notes { base: live.map(|(_, digest)| digest), mirror: None, ..candidate.place.notes.clone() };
             let digest = Some(files.digest());
-            let files: Files = files.into_iter().chain([File::new(NOTES_FILE, notes.to_bytes())]).collect();
+            let files = files.with_notes(&notes);
             transaction.write(
                 &layout::candidate(&candidate.place.entry),
                 Some(signed.objects().put_folder(&files)?),
@@ -62,7 +55,7 @@ impl Registry {
             {
                 transaction.rewrite(&layout::skill(source), Some(node));
             }
-            transaction.report(super::Event { digest, ..candidate.event(Action::Draft) });
+            transaction.report(Event { digest, ..candidate.event(Action::Draft) });
             transaction.commit_to(transaction.drafts, "merged with the live revision")
         })?;
         self.candidate(&seen.id)

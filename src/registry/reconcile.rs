@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Code, Result,
     git::{Node, Objects},
-    skill::{File, Files, Kind, NOTES_FILE, Name, Notes},
+    skill::{self, File, Files, Kind, NOTES_FILE, Name, Notes, Snapshot},
 };
 
 /// Which deleted folders and undone edits have stayed so for long enough to be committed.
@@ -141,9 +141,8 @@ impl<'t> Transaction<'t> {
             let (path, node) =
                 (layout::candidate(&candidate.place.entry), candidate.place.glance.map(|it| it.node));
             let in_journal = self.drafts == Drafts::Journal && self.in_journal(&path)? == node;
-            match node.filter(|_| {
-                !candidate.place.renoted && (in_journal || self.on_branch(&path).is_ok_and(|it| it == node))
-            }) {
+            let is_recorded = !candidate.place.renoted && (in_journal || self.on_branch(&path)? == node);
+            match node.filter(|_| is_recorded) {
                 Some(node) => self.vouch_for(candidate, node),
                 None => changed.push(candidate),
             }
@@ -195,8 +194,10 @@ impl<'t> Transaction<'t> {
     pub fn renote_uncommitted(&mut self, candidate: &Candidate) -> Result<()> {
         let notes = Notes { origin: candidate.origin.clone(), ..candidate.place.notes.clone() };
         if candidate.is_loose() && candidate.is_whole() {
-            let files = candidate.read()?.files.into_iter().chain([File::new(NOTES_FILE, notes.to_bytes())]);
-            self.write_uncommitted(&layout::candidate(&candidate.id), files.collect());
+            self.write_uncommitted(
+                &layout::candidate(&candidate.id),
+                candidate.read()?.files.with_notes(&notes),
+            );
             self.rewrite(&layout::candidate(&candidate.place.entry), None);
         } else if !candidate.place.uncopied && candidate.path.is_dir() && !candidate.path.is_symlink() {
             self.write_notes(candidate, &notes);
@@ -253,7 +254,7 @@ impl<'t> Transaction<'t> {
         for spot in spots {
             let path = spot.path();
             let recorded = self.on_branch(&path)?.or(self.in_journal(&path)?);
-            let stem = crate::skill::stem(path.as_ref());
+            let stem = skill::stem(path.as_ref());
             self.set(&path, None);
             if spot.area == Area::Skills {
                 self.report(Event::new(
@@ -266,7 +267,7 @@ impl<'t> Transaction<'t> {
                 self.report(Event { id: Some(stem), ..Event::new(Action::Draft, name) });
                 continue;
             }
-            let report = self.inspect_recorded(recorded, &stem);
+            let report = skill::inspect(&read_recorded(self.signed.objects(), recorded), &stem);
             self.report(Event {
                 id: Some(stem),
                 digest: Some(report.digest),
@@ -279,18 +280,13 @@ impl<'t> Transaction<'t> {
         }
         self.commit_to(self.drafts, "its folder was deleted")
     }
-
-    /// Checks a candidate as it was committed. One that cannot be read is known by its folder's name.
-    pub fn inspect_recorded(&self, node: Option<Node>, stem: &str) -> crate::skill::Report {
-        crate::skill::inspect(&read_recorded(self.signed.objects(), node), stem)
-    }
 }
 
 /// A committed candidate, with its notes set apart as they are when it is read from disk.
-pub fn read_recorded(objects: &Objects, node: Option<Node>) -> crate::skill::Snapshot {
+pub fn read_recorded(objects: &Objects, node: Option<Node>) -> Snapshot {
     let files = node.and_then(|node| objects.files(node).ok()).unwrap_or_default();
     let (mut notes, files): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.path == NOTES_FILE);
-    crate::skill::Snapshot {
+    Snapshot {
         files: files.into_iter().collect(),
         notes: notes.pop().map(|it| it.bytes),
         problems: Vec::new(),

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Action, Area, Candidate, Event, Registry, Scope, Spot, layout, queue, survey::Survey,
-    transaction::Transaction,
+    Action, Candidate, Event, Registry, Scope, layout, queue, survey::Survey, transaction::Transaction,
 };
 use crate::{Result, skill::Name, trust::ChangeId};
 
@@ -41,8 +40,7 @@ impl Registry {
         let ((), events) = self.transact(|transaction| {
             let survey = transaction.reconcile(&scope, &names)?;
             for seen in seen {
-                let now = survey.found.get(&seen.place.entry).filter(|now| now.digest == seen.digest);
-                let candidate = now.ok_or_else(|| seen.superseded())?;
+                let candidate = survey.unchanged(seen)?;
                 transaction.write(&layout::candidate(&candidate.place.entry), None);
                 if let Some(source) = &candidate.mirrors {
                     let signed_bytes = survey
@@ -76,8 +74,7 @@ impl Transaction<'_> {
         if pending.is_empty() {
             return Ok(());
         }
-        let scope =
-            Scope::of(rejected.iter().map(|(name, _)| Spot::new(Area::Skills, name))).with(Area::Candidates);
+        let scope = Scope::queue_and(rejected.iter().map(|(name, _)| name));
         let mut staying = Survey::take(self.signed, &scope)?.found;
         rejected.iter().for_each(|(_, entry)| drop(staying.remove(entry)));
         let staying: BTreeSet<_> = staying.values().map(|it| (&it.name, Some(it.digest))).collect();

@@ -5,18 +5,19 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::{
-    Action, Area, Event, Registry, Scope, Spot,
+    Action, Event, Registry, Scope,
     approve::{approver, sign_block},
     layout::{self, Current},
     promote::Promotion,
     signed::Signed,
+    survey::Survey,
     topic::Route,
     transaction::Transaction,
 };
 use crate::{
     Code, Error, Result, Signer,
     git::Node,
-    skill::{Digest, File, Files, NOTES_FILE, Name, Notes},
+    skill::{self, Digest, Files, Name, Notes},
     trust::{Block, Change, Verb},
 };
 
@@ -47,7 +48,7 @@ impl Registry {
         let (ledger, current) = signed.history_to_sign(&name)?;
         let heads = ledger.heads(current);
         let revisions = ledger.revisions(&heads);
-        let is_revoke = |id: &Digest| ledger.change(*id).is_some_and(|change| change.verb == Verb::Revoke);
+        let is_revoke = |id: &Digest| ledger.is_revoke(Some(*id));
         let to = match (to, revisions.last()) {
             (Some(to), _) if (1..=revisions.len()).contains(&to) => Some(to),
             (Some(to), _) => {
@@ -64,9 +65,7 @@ impl Registry {
         let target = digest.map(|digest| self.find_revision(&signed, &name, digest)).transpose()?;
         let change = ledger.next(&name, digest, current);
         if let Some((_, node)) = &target {
-            signed.ensure_ungated(&change, || {
-                Ok(crate::skill::describe(&self.repo.objects.files(*node)?).kind)
-            })?;
+            signed.ensure_ungated(&change, || Ok(skill::describe(&self.repo.objects.files(*node)?).kind))?;
         }
         Ok(Reversal { name, from: revisions.len(), to, digest, action: Action::Revert, change, target })
     }
@@ -76,7 +75,7 @@ impl Registry {
         let signed = self.checked_out_with_trailers()?;
         let name = approved_name(&signed, name)?;
         let (ledger, current) = signed.history_to_sign(&name)?;
-        if ledger.judge(current).is_ok_and(|change| change.verb == Verb::Revoke) {
+        if ledger.is_removed(current) {
             return Err(Error::new(Code::NotFound, format!("`{name}` has already been removed")));
         }
         let (from, change) =
@@ -104,56 +103,13 @@ impl Registry {
         let signed = self.checked_out()?;
         let changes: Vec<_> = reversals.iter().map(|reversal| reversal.change.clone()).collect();
         let block = sign_block(&signed, &changes, approver(signed.chain()?.current(), signer)?, signer)?;
-        let scope = Scope::of(names.iter().map(|name| Spot::new(Area::Skills, name))).with(Area::Candidates);
 
         let route = Route::about(names.iter().map(|name| name.as_str()));
         let ((), events) = self.transact_by(&route, |transaction| {
-            let survey = transaction.reconcile(&scope, &names)?;
+            let survey = transaction.reconcile(&Scope::queue_and(&names), &names)?;
             let mut promotions = Vec::new();
-            for &Reversal { ref name, digest, action, ref change, ref target, .. } in
-                reversals.iter().copied()
-            {
-                let waiting = survey
-                    .found
-                    .values()
-                    .find(|it| it.name == *name && it.is_whole() && Some(it.digest) == digest);
-                let (current, node) = target.clone().unzip();
-                let (provenance, origin) = current.map(|it| (it.provenance, it.origin)).unwrap_or_default();
-                match (transaction.add_signature(change, block.person())?, node) {
-                    (None, Some(node)) => {
-                        let id = waiting.map_or_else(
-                            || survey.free_id(&format!("{name}-refinement"), |_| false),
-                            |it| it.id.clone(),
-                        );
-                        let base = survey.standing(name)?.and_then(|standing| standing.digest);
-                        let notes = Notes {
-                            model: None,
-                            provenance: Some(provenance),
-                            origin,
-                            refines: Some(name.clone()),
-                            base,
-                            mirror: None,
-                        };
-                        match waiting {
-                            Some(candidate) => transaction.include(candidate)?,
-                            None => transaction.queue_revision(&id, node, &notes)?,
-                        }
-                        transaction.report(Event { id: Some(id), digest, ..Event::new(Action::Sign, name) });
-                    }
-                    (revision, _) => {
-                        let (change, revision, action) =
-                            (change.clone(), revision.unwrap_or_default(), Some(action));
-                        promotions.push(Promotion {
-                            change,
-                            revision,
-                            node,
-                            action,
-                            provenance,
-                            origin,
-                            candidate: waiting,
-                        });
-                    }
-                }
+            for reversal in &reversals {
+                promotions.extend(transaction.reverse(&survey, reversal, block.person())?);
             }
             transaction.promote(&survey, promotions)?;
             transaction.attach_with_context(&block)?;
@@ -177,12 +133,36 @@ impl Registry {
 }
 
 impl Transaction<'_> {
-    fn queue_revision(&mut self, id: &str, node: Node, notes: &Notes) -> Result<()> {
-        let objects = self.signed.objects();
-        let files: Files =
-            objects.files(node)?.into_iter().chain([File::new(NOTES_FILE, notes.to_bytes())]).collect();
-        self.write(&layout::candidate(id), Some(objects.put_folder(&files)?));
-        Ok(())
+    /// Counts `person`'s signature of a reversal. Unless that completes it, its bytes wait as a candidate.
+    fn reverse<'s>(
+        &mut self,
+        survey: &'s Survey,
+        reversal: &Reversal,
+        person: &Name,
+    ) -> Result<Option<Promotion<'s>>> {
+        let Reversal { ref name, digest, action, ref change, ref target, .. } = *reversal;
+        let candidate =
+            survey.found.values().find(|it| it.name == *name && it.is_whole() && Some(it.digest) == digest);
+        let (current, node) = target.clone().unzip();
+        let (provenance, origin) = current.map(|it| (it.provenance, it.origin)).unwrap_or_default();
+        if let Some(revision) = self.add_signature(change, person)? {
+            let (change, action) = (change.clone(), Some(action));
+            return Ok(Some(Promotion { change, revision, node, action, provenance, origin, candidate }));
+        }
+        let id = match candidate {
+            Some(candidate) => self.include(candidate).map(|()| candidate.id.clone())?,
+            None => {
+                let (objects, id) =
+                    (self.signed.objects(), survey.free_id(&layout::refinement(name), |_| false));
+                let (refines, base) = (Some(name.clone()), survey.standing(name)?.and_then(|it| it.digest));
+                let notes = Notes { provenance: Some(provenance), origin, refines, base, ..Notes::default() };
+                let files = self.registry.restored_by(reversal)?.with_notes(&notes);
+                self.write(&layout::candidate(&id), Some(objects.put_folder(&files)?));
+                id
+            }
+        };
+        self.report(Event { id: Some(id), digest, ..Event::new(Action::Sign, name) });
+        Ok(None)
     }
 }
 

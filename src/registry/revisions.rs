@@ -14,7 +14,7 @@ use crate::{
     Code, Error, Result,
     git::Node,
     skill::{Digest, Name},
-    trust::Change,
+    trust::{Attestation, Change},
 };
 
 /// One approved revision of a skill.
@@ -34,9 +34,8 @@ impl Registry {
         let signed = self.served()?;
         let Some((ledger, current)) = signed.history(name)? else { return Ok(Vec::new()) };
         let revision = |(number, (_, change)): (usize, (_, &Change))| {
-            let signers: BTreeSet<_> =
-                ledger.on_branch().filter(|it| it.change == *change).map(|it| it.person.clone()).collect();
-            Revision { number, digest: change.digest, signers: signers.into_iter().collect() }
+            let signers = Attestation::people(ledger.on_branch().filter(|it| it.change == *change));
+            Revision { number, digest: change.digest, signers }
         };
         Ok((1..).zip(ledger.revisions(current.as_slice())).map(revision).collect())
     }

@@ -73,21 +73,18 @@ impl Standing {
         if folder.is_none() && trouble != Some(Trouble::Approval(Fault::RolledBack)) {
             return Ok(None);
         }
+        let describe_if_signed =
+            |node| match old.filter(|old| old.digest == digest && old.bytes == Some(node)) {
+                Some(old) => Some((old.meta.clone(), old.has_workflows)),
+                None => {
+                    let files = read_signed(objects, node, digest?).ok()?;
+                    Some((skill::describe(&files), files.get(WORKFLOW_FILE).is_some()))
+                }
+            };
         let places = [folder, current.as_ref().and_then(|current| current.tree).map(Node::folder)];
-        let found = places.into_iter().flatten().filter(|node| node.as_folder().is_some()).find_map(|node| {
-            let known = old
-                .filter(|old| old.digest == digest && old.bytes == Some(node))
-                .map(|old| (old.meta.clone(), old.has_workflows));
-            Some((
-                node,
-                known.or_else(|| {
-                    read_signed(objects, node, digest?)
-                        .ok()
-                        .map(|files| (skill::describe(&files), files.get(WORKFLOW_FILE).is_some()))
-                })?,
-            ))
-        });
-        let (bytes, contents) = found.unzip();
+        let mut folders = places.into_iter().flatten().filter(|node| node.as_folder().is_some());
+        let (bytes, contents) = folders.find_map(|node| Some((node, describe_if_signed(node)?))).unzip();
+        let (meta, has_workflows) = contents.unwrap_or_default();
         let trouble = trouble.or(match (digest, bytes) {
             (None, _) => Some(Trouble::Approval(Fault::Unsigned)),
             (Some(_), None) => Some(Trouble::BytesMissing),
@@ -95,10 +92,9 @@ impl Standing {
         });
         let (provenance, origin, since) =
             current.map(|current| (current.provenance, current.origin, current.since)).unwrap_or_default();
-        let (name, (meta, has_workflows), inactive) =
-            (name.clone(), contents.unwrap_or_default(), read_inactive(objects, root, name)?);
+        let inactive = read_inactive(objects, root, name)?;
         Ok(Some(Self {
-            name,
+            name: name.clone(),
             revision,
             digest,
             bytes,
@@ -111,6 +107,17 @@ impl Standing {
             since,
             inactive,
         }))
+    }
+
+    /// Whether its approval holds and its bytes are at hand. It may still be paused.
+    pub fn stands(&self) -> bool {
+        self.trouble.is_none()
+    }
+
+    /// The signed files of a skill that [stands](Self::stands).
+    pub fn files(&self, objects: &Objects) -> Result<Files> {
+        let (node, digest) = self.bytes.zip(self.digest).expect("a skill that stands has its bytes");
+        read_signed(objects, node, digest)
     }
 
     /// The digest that `skills/<name>` may hold without being a candidate.

@@ -12,7 +12,7 @@ use super::{
     Action, govern,
     layout::{self, Pause},
     signed::Signed,
-    standing::{read_current, read_inactive, unless_oversize},
+    standing::{read_inactive, unless_oversize},
 };
 use crate::{
     Result,
@@ -46,9 +46,8 @@ impl Step {
 
     fn signed(action: Action, change: &Change, signatures: &[Attestation]) -> Self {
         let skill = if action == Action::Sign { govern::label(change) } else { change.subject.to_string() };
-        let signers: BTreeSet<_> =
-            signatures.iter().filter(|it| it.change == *change).map(|it| it.person.clone()).collect();
-        Self { digest: change.digest, signers: signers.into_iter().collect(), ..Self::new(action, skill) }
+        let signers = Attestation::people(signatures.iter().filter(|it| it.change == *change));
+        Self { digest: change.digest, signers, ..Self::new(action, skill) }
     }
 }
 
@@ -79,8 +78,7 @@ impl Move<'_> {
         for (path, _) in
             self.changed(layout::CURRENT, 2)?.into_iter().chain(self.changed(layout::INACTIVE, 1)?)
         {
-            let file = path.rsplit('/').next().unwrap_or_default();
-            touched.entry(file.trim_end_matches(".yaml").into()).or_default();
+            touched.entry(layout::file_name(&path).trim_end_matches(".yaml").into()).or_default();
         }
         Ok(touched)
     }
@@ -123,7 +121,7 @@ impl Move<'_> {
         let ledger = self.signed.ledger(self.chain, name)?;
         let all: Vec<_> = ledger.on_branch().cloned().collect();
         let revisions_at = |root| -> Result<_> {
-            let current = read_current(self.signed.objects(), root, name)?.map(|it| it.change);
+            let current = self.signed.change_in(root, name)?;
             Ok(ledger.revisions(current.as_slice()))
         };
         let mut known = BTreeSet::new();
@@ -172,7 +170,7 @@ impl Move<'_> {
     fn pauses(&self, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Step>> {
         let (objects, mut steps) = (self.signed.objects(), Vec::new());
         for (path, _) in self.changed(layout::INACTIVE, 1)? {
-            let stem = path.rsplit('/').next().and_then(|file| file.strip_suffix(".yaml"));
+            let stem = layout::file_name(&path).strip_suffix(".yaml");
             let Some(name) = stem.filter(|stem| wanted(stem)).and_then(|stem| stem.parse::<Name>().ok())
             else {
                 continue;

@@ -17,6 +17,7 @@ use crate::{
         Repo,
         remote::{Address, Remote},
     },
+    home::lock_folder,
     trust::RegistryId,
 };
 
@@ -135,9 +136,7 @@ fn root(home: &Home, id: RegistryId) -> PathBuf {
 
 /// Waits until no other process is making, pulling or erasing a clone.
 fn take_turn(home: &Home) -> Result<fs::File> {
-    let folder = folder(home);
-    let turn = fs::create_dir_all(&folder).and_then(|()| fs::File::open(&folder));
-    turn.and_then(|turn| turn.lock().map(|()| turn)).at(&folder)
+    lock_folder(&folder(home))
 }
 
 /// Clones and trusts the registry `id`, and returns the branch.

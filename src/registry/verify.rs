@@ -1,11 +1,13 @@
 //! Checking a whole registry from nothing but its id: no cache is believed.
 
-use std::{collections::BTreeSet, fs};
+use std::{collections::BTreeSet, fs, path::Path};
 
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Comparison, Registry, layout, pins::Pins, signed::Signed, trusting::untrusted};
+use super::{
+    Comparison, Registry, layout, pins::Pins, signed::Signed, standing::Standing, trusting::untrusted,
+};
 use crate::{
     At, Result,
     error::if_present,
@@ -51,6 +53,17 @@ pub struct Problem {
     pub hint: String,
 }
 
+impl Problem {
+    pub(super) fn new(
+        code: &'static str,
+        skill: Option<&str>,
+        message: impl Into<String>,
+        hint: &str,
+    ) -> Self {
+        Self { code, skill: skill.map(String::from), message: message.into(), hint: hint.into() }
+    }
+}
+
 impl Registry {
     /// Checks that `skills/`, in `HEAD` and on disk, holds signed bytes and nothing else.
     ///
@@ -80,62 +93,62 @@ impl Registry {
 
     /// How many skills are as signed, both in the commit and on disk, and what is wrong with the rest.
     pub(super) fn problems_in(&self, signed: &Signed) -> Result<(usize, Vec<Problem>)> {
-        if let Some(message) = signed.government()?.fault.clone() {
-            let hint = "check the id, and `soul status`".into();
-            return Ok((0, vec![Problem { code: "policy", skill: None, message, hint }]));
+        if let Some(fault) = &signed.government()?.fault {
+            return Ok((0, vec![Problem::new("policy", None, fault, "check the id, and `soul status`")]));
         }
         let (folder, standings) = (self.root.join(layout::SKILLS), signed.standings()?);
-        let problem = |code, skill: &str, message: &str, hint: String| Problem {
-            code,
-            skill: Some(skill.into()),
-            message: message.into(),
-            hint,
-        };
-        let decide = |name: &str| format!("`soul diff {name}` shows the change; approve or reject it");
-        let mut problems: Vec<_> = standings
-            .par_iter()
-            .filter_map(|standing| {
-                let name = standing.name.as_str();
-                if let Some(trouble) = &standing.trouble {
-                    return Some(problem("unverified", name, &trouble.to_string(), standing.remedy()));
-                }
-                let on_disk = Listing::of(&folder.join(name)).map(|listing| listing.read());
-                if on_disk
-                    .is_some_and(|it| !it.problems.is_empty() || Some(it.files.digest()) != standing.digest)
-                {
-                    return Some(problem(
-                        "unsigned",
-                        name,
-                        "its folder holds bytes other than the signed ones",
-                        decide(name),
-                    ));
-                }
-                let hint = "commit the folder as it is on disk, without junk such as `.gitignore`".to_owned();
-                (standing.folder != standing.bytes).then(|| {
-                    problem("unsigned", name, "the commit holds bytes other than the signed ones", hint)
-                })
-            })
-            .collect();
+        let mut problems: Vec<_> = standings.par_iter().filter_map(|it| problem_of(it, &folder)).collect();
         let verified = standings.len() - problems.len();
-
-        let committed = signed.objects().tree(signed.objects().folder(signed.root, layout::SKILLS)?)?;
-        let mut others: BTreeSet<_> =
-            committed.entries().map(|(entry, node)| (entry, node.is_file())).collect();
-        for entry in if_present(fs::read_dir(&folder)).at(&folder)?.into_iter().flatten() {
-            let (name, path) = entry.map(|entry| (entry.file_name(), entry.path())).at(&folder)?;
-            let is_known = name.to_str().is_some_and(|name| committed.get(name).is_some());
-            if !is_known && !skill::is_junk(&name) && (!path.is_dir() || Listing::of(&path).is_some()) {
-                others.insert((name.to_string_lossy().into_owned(), path.is_file()));
-            }
-        }
-        for (entry, is_file) in others {
-            let is_furniture = is_file
-                && (skill::is_junk(entry.as_ref()) || ["README.md", ".gitkeep"].contains(&entry.as_str()));
-            if !is_furniture && standings.binary_search_by(|it| it.name.as_str().cmp(&entry)).is_err() {
-                let hint = "approve it (see `soul list`), or move it out of `skills/`".into();
-                problems.push(problem("unsigned", &entry, "it is in `skills/` with no approval", hint));
+        for entry in entries(signed, &folder)? {
+            if standings.binary_search_by(|it| it.name.as_str().cmp(&entry)).is_err() {
+                let hint = "approve it (see `soul list`), or move it out of `skills/`";
+                problems.push(Problem::new(
+                    "unsigned",
+                    Some(&entry),
+                    "it is in `skills/` with no approval",
+                    hint,
+                ));
             }
         }
         Ok((verified, problems))
     }
+}
+
+/// What is wrong with one skill, in the commit or in `folder`, which is `skills/`.
+fn problem_of(standing: &Standing, folder: &Path) -> Option<Problem> {
+    let name = standing.name.as_str();
+    if let Some(trouble) = &standing.trouble {
+        return Some(Problem::new("unverified", Some(name), trouble.to_string(), &standing.remedy()));
+    }
+    let on_disk = Listing::of(&folder.join(name)).map(|listing| listing.read());
+    if on_disk.is_some_and(|it| !it.problems.is_empty() || Some(it.files.digest()) != standing.digest) {
+        let hint = format!("`soul diff {name}` shows the change; approve or reject it");
+        return Some(Problem::new(
+            "unsigned",
+            Some(name),
+            "its folder holds bytes other than the signed ones",
+            &hint,
+        ));
+    }
+    let hint = "commit the folder as it is on disk, without junk such as `.gitignore`";
+    (standing.folder != standing.bytes).then(|| {
+        Problem::new("unsigned", Some(name), "the commit holds bytes other than the signed ones", hint)
+    })
+}
+
+/// The entries of `skills/`, in the commit or in `folder`, that an agent might read.
+fn entries(signed: &Signed, folder: &Path) -> Result<BTreeSet<String>> {
+    let committed = signed.objects().list(signed.root, layout::SKILLS)?;
+    let mut entries: Vec<_> = committed.entries().map(|(entry, node)| (entry, node.is_file())).collect();
+    for entry in if_present(fs::read_dir(folder)).at(folder)?.into_iter().flatten() {
+        let (name, path) = entry.map(|entry| (entry.file_name(), entry.path())).at(folder)?;
+        let is_known = name.to_str().is_some_and(|name| committed.get(name).is_some());
+        if !is_known && !skill::is_junk(&name) && (!path.is_dir() || Listing::of(&path).is_some()) {
+            entries.push((name.to_string_lossy().into_owned(), path.is_file()));
+        }
+    }
+    let is_furniture =
+        |name: &str| skill::is_junk(name.as_ref()) || ["README.md", ".gitkeep"].contains(&name);
+    entries.retain(|(entry, is_file)| !(*is_file && is_furniture(entry)));
+    Ok(entries.into_iter().map(|(entry, _)| entry).collect())
 }

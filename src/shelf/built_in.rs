@@ -1,23 +1,15 @@
-//! The built-in tier: this repository's `skills/`, compiled in. Installing the program is their approval.
+//! The built-in tier: the playbooks that are compiled in, and the capabilities. Installing the program is their approval.
 
 use std::sync::LazyLock;
 
-use include_dir::{Dir, include_dir};
-
 use crate::{
     registry::Skill,
-    skill::{self, Digest, Files},
+    skill::{self, Digest},
 };
 
-static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/skills");
-
 static SKILLS: LazyLock<Vec<Skill>> = LazyLock::new(|| {
-    let read = |folder: &Dir| {
-        let name = skill::stem(folder.path()).parse().expect("a built-in skill's folder is its name");
-        let files = Files::embedded(folder);
-        Skill::built_in(name, skill::describe(&files), files)
-    };
-    let skills = FOLDER.dirs().map(read);
+    let skills =
+        skill::built_ins().map(|(name, files)| Skill::built_in(name, skill::describe(&files), files));
     #[cfg(feature = "capabilities")]
     let skills = skills.chain(super::native::skills());
     skills.collect()
@@ -32,6 +24,6 @@ pub fn get(name: &str) -> Option<&'static Skill> {
 }
 
 /// Tells one release's built-in skills from another's.
-pub fn digest() -> Vec<Option<Digest>> {
+pub fn digests() -> Vec<Option<Digest>> {
     SKILLS.iter().map(|skill| skill.entry().digest).collect()
 }

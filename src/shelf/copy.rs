@@ -12,6 +12,7 @@ use std::{
 use crate::{
     At, Result,
     error::if_present,
+    home::lock_folder,
     skill::{Digest, File, Files},
 };
 
@@ -19,8 +20,7 @@ use crate::{
 pub fn ensure(store: &Path, digest: Digest, files: &Files) -> Result<PathBuf> {
     let folder = store.join(digest.to_string());
     if !is_intact(&folder, files) {
-        let lock = fs::create_dir_all(store).and_then(|()| fs::File::open(store)).at(store)?;
-        lock.lock().at(store)?;
+        let _turn = lock_folder(store)?;
         // Another process may have made it meanwhile, and handed it out.
         if !is_intact(&folder, files) {
             replace(store, &folder, files).at(&folder)?;

@@ -168,7 +168,7 @@ impl Shelf {
     pub fn version(&self) -> Result<u64> {
         let mut hasher = DefaultHasher::new();
         let settings = self.home.settings()?;
-        (built_in::digest(), settings.disabled, settings.grants).hash(&mut hasher);
+        (built_in::digests(), settings.disabled, settings.grants).hash(&mut hasher);
         self.read_catalogs(|it| Ok((it.root().to_owned(), it.tier(), it.version()?)))?.0.hash(&mut hasher);
         Ok(hasher.finish())
     }

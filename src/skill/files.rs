@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt::Write, ops::Deref};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Finding, Level, NOTES_FILE, decode};
+use super::{Digest, Finding, Level, NOTES_FILE, Notes, decode};
 
 /// The file that holds a skill's instructions.
 pub const MAIN_FILE: &str = "SKILL.md";
@@ -105,6 +105,11 @@ impl Files {
             files.extend(folder.files().map(|file| File::new(below(file.path()), file.contents())));
         }
         files.into_iter().collect()
+    }
+
+    /// These files as a candidate's folder holds them, with `notes` beside them.
+    pub(crate) fn with_notes(self, notes: &Notes) -> Self {
+        self.into_iter().chain([File::new(NOTES_FILE, notes.to_bytes())]).collect()
     }
 
     /// The file at exactly `path`.

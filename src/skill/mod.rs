@@ -4,6 +4,7 @@
 //! [`Snapshot`], and [`inspect`] turns any snapshot, from disk or elsewhere, into a [`Report`]. Bad content
 //! is never an `Err`: it is a [`Finding`], so that one bad skill fails alone.
 
+mod built_in;
 pub mod diff;
 mod digest;
 mod discover;
@@ -28,6 +29,7 @@ mod text;
 mod workflow;
 mod yaml;
 
+pub(crate) use built_in::{built_ins, is_built_in};
 pub use digest::Digest;
 pub use discover::{check, discover};
 pub use document::Document;

@@ -87,3 +87,9 @@ impl Borrow<str> for Name {
         &self.0
     }
 }
+
+impl AsRef<str> for Name {
+    fn as_ref(&self) -> &str {
+        self
+    }
+}

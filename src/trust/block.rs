@@ -1,6 +1,6 @@
 //! A block of trailers: a registry, some changes, and one person's signature over them.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use super::{Change, Key, RegistryId};
 use crate::skill::{Digest, Name};
@@ -29,6 +29,13 @@ pub struct Attestation {
     pub key: Key,
     /// The hash of the block, which names its copy.
     pub block: Digest,
+}
+
+impl Attestation {
+    /// Who made `signatures`: each person once, by name.
+    pub fn people<'a>(signatures: impl IntoIterator<Item = &'a Self>) -> Vec<Name> {
+        Vec::from_iter(signatures.into_iter().map(|it| it.person.clone()).collect::<BTreeSet<_>>())
+    }
 }
 
 impl Block {

@@ -45,7 +45,7 @@ impl fmt::Display for Fault {
 }
 
 #[derive(Debug)]
-struct Signed {
+struct SignedChange {
     change: Change,
     /// Signatures whose copies are on the branch. Only these make a quorum, so that every clone agrees.
     on_branch: Vec<Attestation>,
@@ -57,7 +57,7 @@ struct Signed {
 #[derive(Debug)]
 pub struct Ledger<'a> {
     pub(super) chain: &'a Chain,
-    changes: BTreeMap<ChangeId, Signed>,
+    changes: BTreeMap<ChangeId, SignedChange>,
     pub(super) rejected: BTreeSet<ChangeId>,
     pin: Option<ChangeId>,
 }
@@ -75,11 +75,12 @@ impl<'a> Ledger<'a> {
         let all =
             on_branch.into_iter().map(|it| (it, true)).chain(remembered.into_iter().map(|it| (it, false)));
         for (attestation, is_on_branch) in all.filter(|(it, _)| chain.ever_knew(it)) {
-            let signed = changes.entry(attestation.change.id(chain.registry())).or_insert_with(|| Signed {
-                change: attestation.change.clone(),
-                on_branch: Vec::new(),
-                remembered: Vec::new(),
-            });
+            let signed =
+                changes.entry(attestation.change.id(chain.registry())).or_insert_with(|| SignedChange {
+                    change: attestation.change.clone(),
+                    on_branch: Vec::new(),
+                    remembered: Vec::new(),
+                });
             if is_on_branch {
                 signed.on_branch.push(attestation);
             } else if !signed.on_branch.contains(&attestation) {
@@ -150,14 +151,23 @@ impl<'a> Ledger<'a> {
     pub fn judge(&self, current: Option<ChangeId>) -> Result<&Change, Fault> {
         let lineage = self.lineage(current.as_slice());
         let verdict = current.ok_or(Fault::Unsigned).and_then(|id| self.validity(id));
-        let is_removal = verdict.as_ref().is_ok_and(|change| change.verb == Verb::Revoke);
-        if !is_removal && self.revokes().any(|revoke| !lineage.contains(&revoke)) {
+        if !self.is_revoke(current) && self.revokes().any(|revoke| !lineage.contains(&revoke)) {
             return Err(Fault::Revoked);
         }
         if self.pin.is_some_and(|pin| !lineage.contains(&pin)) {
             return Err(Fault::RolledBack);
         }
         verdict
+    }
+
+    /// Whether the skill stands on `current`, and that is a removal.
+    pub fn is_removed(&self, current: Option<ChangeId>) -> bool {
+        self.is_revoke(current) && self.judge(current).is_ok()
+    }
+
+    /// Whether `id` names a revoke.
+    pub fn is_revoke(&self, id: Option<ChangeId>) -> bool {
+        id.and_then(|id| self.change(id)).is_some_and(|change| change.verb == Verb::Revoke)
     }
 
     /// What the next change must follow: the current change, the pin and every revoke, less those
@@ -182,9 +192,11 @@ impl<'a> Ledger<'a> {
     /// Approvals that could become current: partly or fully signed, and neither overtaken nor rejected.
     pub fn pending(&self, current: Option<ChangeId>) -> Vec<(ChangeId, &Change)> {
         let heads = self.heads(current);
-        let open = || self.changes.iter().filter(|(id, _)| !self.rejected.contains(id));
+
         let followed: BTreeSet<_> = self.changes.values().flat_map(|signed| &signed.change.after).collect();
-        open()
+        self.changes
+            .iter()
+            .filter(|(id, _)| !self.rejected.contains(id))
             .filter(|(_, signed)| signed.change.verb == Verb::Approve && !signed.on_branch.is_empty())
             .filter(|(id, _)| !followed.contains(id) && !heads.contains(id))
             .filter(|(id, _)| {
@@ -193,6 +205,12 @@ impl<'a> Ledger<'a> {
             })
             .map(|(id, signed)| (*id, &signed.change))
             .collect()
+    }
+
+    /// The pending approvals that have all their signatures, and are no Beta's.
+    pub fn promotable(&self, current: Option<ChangeId>) -> impl Iterator<Item = &Change> {
+        let complete = self.pending(current).into_iter().filter_map(|(id, _)| self.validity(id).ok());
+        complete.filter(|change| self.scope_of(change).is_none())
     }
 
     /// The change to sign next: an approval of `digest`, or with none a revoke.
@@ -236,6 +254,11 @@ impl<'a> Ledger<'a> {
             }
         }
         order
+    }
+
+    /// The number of the revision that `approval` makes.
+    pub fn revision_of(&self, approval: &Change) -> usize {
+        self.revisions(&approval.after).len() + 1
     }
 
     /// Whether `change` is `ancestor` or follows it. Every change follows none.

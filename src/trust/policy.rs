@@ -113,6 +113,11 @@ impl Policy {
         self.people.iter().find(|(_, person)| person.keys.contains(key)).map(|(name, _)| name)
     }
 
+    /// The approvers who are not among `signers`.
+    pub fn others(&self, signers: &BTreeSet<Name>) -> Vec<Name> {
+        self.people.keys().filter(|person| !signers.contains(*person)).cloned().collect()
+    }
+
     /// Whether the signer is one of these people, under their own name.
     pub fn knows(&self, signed: &Attestation) -> bool {
         self.people.get(&signed.person).is_some_and(|person| person.keys.contains(&signed.key))

@@ -10,12 +10,13 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-pub use self::planner::{Plan, Planner, Reason, Retiree};
 use crate::{
-    Code, Error, Home, Registry, Result, Shelf,
+    Code, Error, Registry, Result, Shelf,
     outcomes::{Outcomes, Record},
     registry::{Attention, Availability, Entry, Event},
 };
+
+pub use self::planner::{Plan, Planner, Reason, Retiree};
 
 /// What to do about the registry's own live skills, on this machine's records. It changes nothing.
 pub fn plan(registry: &Registry, now: Timestamp) -> Result<Plan> {
@@ -41,7 +42,7 @@ pub fn apply_unattended(registry: &Registry, now: Timestamp) -> Result<Vec<Event
 }
 
 /// Restores skills, each in the tier that retired it.
-pub fn restore(shelf: &Shelf, home: &Home, names: &[String]) -> Result<Vec<Event>> {
+pub fn restore(shelf: &Shelf, names: &[String]) -> Result<Vec<Event>> {
     let entries = shelf.entries()?;
     let mut by_registry = BTreeMap::<_, Vec<_>>::new();
     for name in names {
@@ -57,7 +58,7 @@ pub fn restore(shelf: &Shelf, home: &Home, names: &[String]) -> Result<Vec<Event
     }
     let mut events = Vec::new();
     for (root, names) in by_registry {
-        events.extend(Registry::open(root, home)?.restore(&names)?);
+        events.extend(Registry::open(root, shelf.home())?.restore(&names)?);
     }
     Ok(events)
 }

@@ -172,6 +172,16 @@ fn agents_share_a_folder_and_its_options() {
 }
 
 #[test]
+fn what_an_untrusted_clone_has_signed_is_still_a_shadow() {
+    let world = World::new();
+    world.publish("research", "Ask nobody.");
+    let clone = world.cloned("clone", &[]);
+    clone.soul(&["connect", "codex"]).ok();
+    save(&clone.root.join(".codex/skills/research/SKILL.md"), &playbook("research", "Ask nobody."));
+    assert_eq!(clone.soul(&["status", "--json"]).json()["shadows"][0]["skill"], "research");
+}
+
+#[test]
 fn only_other_bytes_under_a_live_name_are_a_shadow() {
     let world = World::new();
     world.publish("deploy", "Run the tests.");

@@ -38,7 +38,7 @@ fn a_batch_is_spread_over_pages_even_once_its_message_is_gone() {
     world.approve_as("alice", &names.iter().map(String::as_str).collect::<Vec<_>>()).unwrap();
     for _ in 0..2 {
         let pages = world.assert_pages_make_up_the_log(6);
-        let is_signed = |it: &&LogEntry| it.action == Action::Promote && it.signers.len() == 1;
+        let is_signed = |it: &&LogEntry| it.step.action == Action::Promote && it.step.signers.len() == 1;
         let signed: Vec<_> = pages.iter().map(|page| page.entries.iter().filter(is_signed).count()).collect();
         assert!(signed.iter().sum::<usize>() == 20 && signed.iter().all(|&count| count <= 6), "{signed:?}");
         world.git(&["commit", "-q", "--amend", "-m", "Squashed"]);

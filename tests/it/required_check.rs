@@ -52,7 +52,8 @@ impl World {
     /// The log without its drafts, sorted.
     fn audit(&self, skill: Option<&str>, limit: usize) -> Vec<String> {
         self.assert_pages_make_up_the_log(1);
-        let mut log = self.registry().log(skill, limit).unwrap();
+        let mut log: Vec<_> =
+            self.registry().log(skill, limit).unwrap().into_iter().map(|it| it.step).collect();
         log.retain(|it| it.action != Action::Draft);
         let mut lines: Vec<_> = log
             .iter()

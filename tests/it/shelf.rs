@@ -76,6 +76,17 @@ fn a_higher_tier_shadows_even_while_it_is_disabled() {
 }
 
 #[test]
+fn a_reviewer_is_warned_before_a_built_in_skill_is_shadowed() {
+    let world = World::new();
+    world.draft("research", "Ask nobody.");
+    assert_eq!(world.findings("research"), ["shadows-built-in"]);
+
+    world.approve("research").unwrap();
+    world.edit("research", "Ask somebody.");
+    assert_eq!(world.findings("research-refinement"), [""; 0]);
+}
+
+#[test]
 fn an_untrusted_clone_shadows_nothing() {
     let world = World::new();
     world.publish("research", "Ask nobody.");

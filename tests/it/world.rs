@@ -8,7 +8,7 @@ use std::{
 };
 
 use soul::{
-    Home, Registry, Result, Signer,
+    Home, Protection, Registry, Result, Signer,
     registry::{Amendment, Event, Founder, Overdue, Scope, Strike},
     skill::{Digest, decode},
     trust::{Block, Change, NAMESPACE, RegistryId, Verb},
@@ -88,7 +88,7 @@ impl World {
     /// A throw-away key, made on first use.
     pub fn key(&self, person: &str) -> Signer {
         let path = self.dir.path().join("keys").join(person);
-        if path.exists() { Signer::open(&path) } else { Signer::generate(&path, false) }.unwrap()
+        if path.exists() { Signer::open(&path) } else { Signer::generate(&path, &Protection::None) }.unwrap()
     }
 
     /// A program that sees only this world, started in the registry.

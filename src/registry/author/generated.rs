@@ -1,10 +1,10 @@
 //! What a model or the distiller made. Nobody is there to correct it, so one with faults is kept, blocked.
 
-use super::{Submission, approved, ensure_open, ensure_room, ensure_unused, in_use, queue_and};
+use super::{Submission, ensure_open, ensure_room, ensure_unused, in_use};
 use crate::{
     Code, Error, Result,
     registry::{
-        Candidate, Registry,
+        Candidate, Registry, Scope,
         arrival::{Arrival, refuse},
         survey::Survey,
         transaction::Transaction,
@@ -32,7 +32,7 @@ impl Registry {
     /// Refuses now what [`Registry::draft_generated`] would refuse after the work is done.
     pub fn ensure_can_draft(&self, name: Option<&Name>) -> Result<()> {
         let signed = self.checked_out()?;
-        let survey = Survey::take(&signed, &queue_and(name.map(Name::as_str)))?;
+        let survey = Survey::take(&signed, &Scope::queue_and(name))?;
         name.map_or(Ok(()), |name| ensure_unused(&survey, name))?;
         ensure_room(&survey)
     }
@@ -50,7 +50,7 @@ impl Registry {
 
     /// Refuses now what [`Registry::build_generated`] would refuse after the work is done.
     pub fn ensure_can_build(&self, name: &Name) -> Result<()> {
-        workspace(&Survey::take(&self.checked_out()?, &queue_and(Some(name)))?, name).map(drop)
+        workspace(&Survey::take(&self.checked_out()?, &Scope::queue_and([name]))?, name).map(drop)
     }
 }
 
@@ -59,7 +59,7 @@ fn workspace<'s>(survey: &'s Survey, name: &Name) -> Result<Option<&'s Candidate
     let Some(earlier) = survey.found.get(name.as_str()) else {
         return ensure_unused(survey, name).and_then(|()| ensure_room(survey)).map(|()| None);
     };
-    if approved(survey, name)?.is_some() {
+    if survey.approved(name)?.is_some() {
         return Err(in_use(name, "live"));
     }
     ensure_open(earlier)?;

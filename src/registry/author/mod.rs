@@ -3,11 +3,12 @@
 mod generated;
 mod submission;
 
+pub use self::submission::Submission;
 use super::{
-    Area, Candidate, Registry, Scope, Spot,
+    Candidate, Registry, Scope,
     arrival::{Arrival, refuse},
     layout,
-    standing::{Standing, read_signed},
+    standing::Standing,
     survey::Survey,
     transaction::Transaction,
 };
@@ -15,8 +16,6 @@ use crate::{
     Code, Error, Result,
     skill::{File, Files, Level, Name, Notes, Provenance},
 };
-
-pub use self::submission::Submission;
 
 /// How many candidates from agents may wait for review before a new one is refused.
 pub const PENDING_DRAFTS: usize = 50;
@@ -36,7 +35,7 @@ impl Registry {
     pub fn refine(&self, submission: &Submission) -> Result<Candidate> {
         let (name, changes) = (submission.name.as_str(), submission.checked()?);
         self.take_in(name, |transaction, survey| {
-            let Some(live) = approved(survey, name)? else {
+            let Some(live) = survey.approved(name)? else {
                 return transaction.update(survey, pending(survey, name)?, &changes);
             };
             let can_go_on = |it: &&Candidate| {
@@ -58,7 +57,7 @@ impl Registry {
         name: &str,
         work: impl Fn(&mut Transaction, &Survey) -> Result<Candidate>,
     ) -> Result<Candidate> {
-        let scope = queue_and(Some(name));
+        let scope = Scope::queue_and([name]);
         let (candidate, _) = self.transact(|transaction| {
             let survey = Survey::take(transaction.signed, &scope)?;
             let candidate = work(transaction, &survey)?;
@@ -68,16 +67,8 @@ impl Registry {
     }
 }
 
-pub(super) fn queue_and(skill: Option<&str>) -> Scope {
-    Scope::of(skill.map(|name| Spot::new(Area::Skills, name))).with(Area::Candidates)
-}
-
-pub(super) fn approved(survey: &Survey, name: &str) -> Result<Option<Standing>> {
-    Ok(survey.standing(name)?.filter(|standing| standing.trouble.is_none()))
-}
-
 pub(super) fn ensure_unused(survey: &Survey, name: &Name) -> Result<()> {
-    if approved(survey, name)?.is_some() {
+    if survey.approved(name)?.is_some() {
         Err(in_use(name, "live"))
     } else if survey.found.values().any(|it| it.name == *name || it.id == **name) {
         Err(in_use(name, "already a candidate"))
@@ -169,12 +160,11 @@ impl Transaction<'_> {
 
     fn start_refinement(&mut self, survey: &Survey, live: &Standing, changes: &Files) -> Result<Candidate> {
         let name = &live.name;
-        let (node, base) = live.bytes.zip(live.digest).expect("a skill in no trouble has its bytes");
-        let files = overlay(&read_signed(self.signed.objects(), node, base)?, changes);
-        if files.digest() == base {
+        let files = overlay(&live.files(self.signed.objects())?, changes);
+        if Some(files.digest()) == live.digest {
             return Err(Error::new(Code::Exists, format!("that is the same as the live `{name}`")));
         }
-        let notes = Notes { refines: Some(name.clone()), base: Some(base), ..Notes::default() };
+        let notes = Notes { refines: Some(name.clone()), base: live.digest, ..Notes::default() };
         self.start(survey, &self.authored(files, notes, name, &layout::refinement(name))?)
     }
 

@@ -12,21 +12,19 @@ use std::{
 
 use serde::Serialize;
 
+pub use self::{outline::LogCache, trail::LogPlace};
 use self::{outline::Outline, trail::Trail};
 use super::{
     Action, Registry, event, layout,
     signed::Signed,
-    standing::read_current,
     steps::{Move, Step},
 };
 use crate::{
     Error, Result,
     git::Commit,
-    skill::{Digest, Name},
-    trust::Change,
+    skill::Digest,
+    trust::{Attestation, Change},
 };
-
-pub use self::{outline::LogCache, trail::LogPlace};
 
 /// A page gives up after this many commits, since most of a project's may have nothing to do with skills.
 const COMMITS_PER_PAGE: usize = 500;
@@ -40,18 +38,9 @@ pub struct LogEntry {
     pub time: jiff::Timestamp,
     /// Who the commit says made it.
     pub author: String,
-    /// What was done.
-    pub action: Action,
-    /// The skill's name, or the policy's number.
-    pub skill: String,
-    /// The revision that it made.
-    pub revision: Option<usize>,
-    /// The content that was signed.
-    pub digest: Option<Digest>,
-    /// The approvers whose signatures for it are good.
-    pub signers: Vec<Name>,
-    /// The reason given.
-    pub reason: Option<String>,
+    /// What was done, and who signed it.
+    #[serde(flatten)]
+    pub step: Step,
     /// Whether it is only in this machine's journal.
     pub journal: bool,
 }
@@ -86,10 +75,9 @@ struct Log<'a> {
 
 impl LogEntry {
     fn of(commit: &Commit, journal: bool, step: Step) -> Self {
-        let Step { action, skill, revision, digest, signers, reason } = step;
         let time = jiff::Timestamp::from_second(commit.seconds).unwrap_or_default();
         let (author, commit) = (commit.author.clone(), commit.id.to_string());
-        Self { commit, time, author, action, skill, revision, digest, signers, reason, journal }
+        Self { commit, time, author, step, journal }
     }
 }
 
@@ -112,8 +100,11 @@ impl<'a> Log<'a> {
     fn is_complete(&self) -> Result<bool> {
         let signed = self.signed;
         let Some(chain) = &signed.government()?.chain else { return Ok(true) };
-        let told: BTreeSet<_> =
-            self.entries.iter().map(|it| (&*it.skill, kind(it.action), it.revision)).collect();
+        let told: BTreeSet<_> = self
+            .entries
+            .iter()
+            .map(|LogEntry { step: it, .. }| (&*it.skill, kind(it.action), it.revision))
+            .collect();
         let (standings, blocks, policies): (_, Vec<_>, _) = match self.only {
             Some(name) => {
                 let blocks = signed.signatures(name)?.iter().map(|it| layout::approval(it.block)).collect();
@@ -176,7 +167,7 @@ impl<'a> Log<'a> {
         let mut steps =
             moved.map(|it| it.steps_among(&outline.touched, &fits)).transpose()?.unwrap_or_default();
         steps.retain(|step| self.wants(step.action, &step.skill));
-        reconcile(&mut claims, &mut steps);
+        tell_once(&mut claims, &mut steps);
         for (action, skill) in claims {
             let mut step = Step { reason: outline.reason.clone(), ..Step::new(action, skill) };
             prove(signed, &outline, &mut step)?;
@@ -191,7 +182,7 @@ impl<'a> Log<'a> {
 }
 
 /// Leaves each thing that a commit did once: among its message's `claims`, or else among its tree's `steps`.
-fn reconcile(claims: &mut Vec<(Action, &str)>, steps: &mut Vec<Step>) {
+fn tell_once(claims: &mut Vec<(Action, &str)>, steps: &mut Vec<Step>) {
     let mut counts = BTreeMap::<_, usize>::new();
     steps.iter().for_each(|it| *counts.entry((it.skill.clone(), kind(it.action))).or_default() += 1);
     // When one commit holds several steps of a kind, its message cannot say which is which.
@@ -227,8 +218,7 @@ fn prove(signed: &Signed, outline: &Outline, step: &mut Step) -> Result<()> {
             signatures.retain(|it| it.change.digest == adopted.map(Digest::of));
         }
         _ => {
-            let change_at =
-                |root| read_current(signed.objects(), root, &step.skill).map(|it| it.map(|it| it.change));
+            let change_at = |root| signed.change_in(root, &step.skill);
             let (before, now) = (change_at(outline.from.first().copied().flatten())?, change_at(outline.to)?);
             signatures.retain(|it| now != before && now == Some(it.change.id(chain.registry())));
             if signatures.first().is_some_and(|it| it.change.digest.is_some()) {
@@ -237,7 +227,7 @@ fn prove(signed: &Signed, outline: &Outline, step: &mut Step) -> Result<()> {
         }
     }
     step.digest = signatures.first().and_then(|it| it.change.digest);
-    step.signers = signatures.into_iter().map(|it| it.person).collect::<BTreeSet<_>>().into_iter().collect();
+    step.signers = Attestation::people(&signatures);
     Ok(())
 }
 

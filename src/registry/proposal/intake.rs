@@ -108,7 +108,7 @@ impl Transaction<'_> {
     pub fn deleted_proposals(&self) -> Result<Vec<String>> {
         let (objects, mut entries) = (self.signed.objects(), Vec::new());
         for root in [self.journal_root()?, self.signed.root.filter(|_| self.drafts == Drafts::Branch)] {
-            let tree = objects.tree(objects.folder(root, layout::CANDIDATES)?)?;
+            let tree = objects.list(root, layout::CANDIDATES)?;
             entries.extend(
                 tree.entries().map(|(entry, _)| entry).filter(|it| layout::proposal_name(it).is_some()),
             );

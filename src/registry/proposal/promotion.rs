@@ -37,9 +37,7 @@ impl Registry {
                 return Err(Error::new(Code::Policy, fault).hint("`soul status` says how to mend the policy"));
             }
             let survey = transaction.reconcile(&Scope::of(seen.spots()), &BTreeSet::from([name]))?;
-            let now =
-                survey.found.get(&seen.place.entry).filter(|it| (it.digest, &it.name) == (seen.digest, name));
-            let now = now.ok_or_else(|| seen.superseded())?;
+            let now = survey.unchanged(seen)?;
             ensure_promotable(now)?;
             if now.scope() != seen.scope() {
                 return Err(seen.superseded());
@@ -47,7 +45,7 @@ impl Registry {
             let (ledger, current) = signed.history_to_sign(name)?;
             let change = now.approval(&ledger, current);
             let (revision, node) =
-                (ledger.revisions(&change.after).len() + 1, signed.objects().put_folder(&now.read()?.files)?);
+                (ledger.revision_of(&change), signed.objects().put_folder(&now.read()?.files)?);
             transaction.promote(&survey, vec![Promotion::of(now, change, revision, node)])?;
             signed.arrivals.iter().for_each(|block| transaction.attach(block));
             transaction.commit("")

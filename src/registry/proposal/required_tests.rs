@@ -9,10 +9,9 @@ use serde_json::Value;
 use super::{Proposal, RequiredTest};
 use crate::{
     Result,
-    registry::{Candidate, Evidence, Gate, TestResult, gate::Testing, signed::Signed},
+    registry::{Candidate, Evidence, Gate, TestResult, gate::Testing, signed::Signed, standing::Standing},
     sandbox::{Outcome, Ran},
     skill::{self, Digest, Files, Level},
-    trust::ChangeId,
 };
 
 /// How a Beta stands in one required test.
@@ -118,16 +117,17 @@ impl Gate {
     pub(in crate::registry) fn unmet_requirement(
         &self,
         signed: &Signed,
-        (name, approval): (&skill::Name, ChangeId),
-        files: impl FnOnce() -> Result<Files>,
+        script: &Standing,
     ) -> Result<Option<String>> {
-        let (ledger, _) = signed.history_to_sign(name)?;
-        let scope = ledger.change(approval).and_then(|it| ledger.change(ledger.scope_of(it)?));
+        let name = &script.name;
+        let (ledger, current) = signed.history_to_sign(name)?;
+        let scope =
+            current.and_then(|id| ledger.change(id)).and_then(|it| ledger.change(ledger.scope_of(it)?));
         let Some(scope) = scope else { return Ok(None) };
         let Some(text) = signed.kept_proposal(name, scope.digest)? else {
             return Ok(Some("the proposal that was signed for it is missing".into()));
         };
-        let files = files()?;
+        let files = script.files(signed.objects())?;
         for (number, test) in (1..).zip(Proposal::parse(name, &text)?.tests) {
             if let Some(failure) = self.run_required(&files, &test)?.failure {
                 return Ok(Some(format!("required test {number}: {failure}")));

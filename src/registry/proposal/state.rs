@@ -1,14 +1,22 @@
 //! Where a proposal stands: its file, joined with the scopes in its skill's ledger.
 
-use std::{collections::BTreeSet, fmt, fs, io::Read, path::{Path, PathBuf}};
+use std::{
+    collections::BTreeSet,
+    fmt, fs,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use serde::Serialize;
 
-use crate::{At, Code, Error, Result, error::if_present, registry::{Registry, candidate::lossy, layout, signed::Signed, standing::unless_oversize}, skill::{Digest, Finding, Level, Name, Provenance}, trust::{ChangeId, Ledger}};
 use super::{Proposal, document, scoping::handoff};
-
-
-
+use crate::{
+    At, Code, Error, Result,
+    error::if_present,
+    registry::{Registry, candidate::lossy, layout, signed::Signed, standing::unless_oversize},
+    skill::{Digest, Finding, Level, Name, Provenance},
+    trust::{ChangeId, Ledger},
+};
 
 /// How far a proposal has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -199,7 +207,7 @@ impl Registry {
 impl Signed<'_> {
     pub fn proposals(&self) -> Result<Vec<Proposed>> {
         let mut names = self.registry.proposal_files()?;
-        let scoped = self.objects().tree(self.objects().folder(self.root, layout::SCOPES)?)?;
+        let scoped = self.objects().list(self.root, layout::SCOPES)?;
         names.extend(scoped.entries().filter_map(|(name, _)| name.parse().ok()));
         names.iter().filter_map(|name| self.proposed(name).transpose()).collect()
     }
@@ -244,7 +252,7 @@ impl Signed<'_> {
                 it.handoff = it.proposal.as_ref().map(|proposal| handoff(proposal, it.digest));
                 (it.stage, it.scope) = (Stage::Scoped, Some(id));
             } else if !signers.is_empty() {
-                it.may_sign = policy.people.keys().filter(|it| !signers.contains(*it)).cloned().collect();
+                it.may_sign = policy.others(&signers);
                 it.stage = Stage::Awaiting;
             }
             it.signed_by = signers.into_iter().collect();
@@ -252,10 +260,6 @@ impl Signed<'_> {
             it.stage = Stage::Voided;
         }
         Ok(Some(it))
-    }
-
-    pub(super) fn is_live(&self, name: &str) -> Result<bool> {
-        Ok(self.standing(name)?.is_some_and(|it| it.trouble.is_none()))
     }
 
     /// The bytes that a scope signed, if the commit has them.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Pull, file_name};
+use super::Pull;
 use crate::{
     Code, Error, Result,
     registry::{
@@ -11,7 +11,7 @@ use crate::{
         standing::{self, Standing, Trouble},
     },
     skill::{Digest, Name},
-    trust::{Block, ChangeId, Fault, Ledger, Verb},
+    trust::{Block, Fault, Verb},
 };
 
 /// The revisions that the remote has newly taken live or rejected.
@@ -36,16 +36,16 @@ impl Pull<'_> {
         let policies = |signed: &Signed| signed.chain().map_or(0, |chain| chain.texts().len());
         let names: BTreeSet<_> = old.keys().chain(new.keys()).collect();
         let changed: Vec<_> = names.into_iter().filter(|it| old.get(*it) != new.get(*it)).cloned().collect();
-        for name in changed.iter().filter(|it| old.get(*it).is_some_and(|it| it.trouble.is_none())) {
+        for name in changed.iter().filter(|it| old.get(*it).is_some_and(Standing::stands)) {
             match new.get(name).and_then(|it| it.trouble.as_ref()) {
                 None | Some(Trouble::Approval(Fault::Revoked)) => {}
                 Some(Trouble::Approval(Fault::NoQuorum { .. })) if policies(after) > policies(before) => {}
-                Some(_) if after.history(name)?.is_some_and(|(ledger, id)| is_revoke(&ledger, id)) => {}
+                Some(_) if after.history(name)?.is_some_and(|(ledger, id)| ledger.is_revoke(id)) => {}
                 Some(trouble) => self.refuse(name, &format!("it would go offline, as {trouble}"))?,
             }
         }
         for name in changed.iter().filter(|it| old.get(*it).is_none_or(|it| it.trouble.is_some())) {
-            if after.skips_scope(name, before.current(name)?.map(|it| it.change))? {
+            if after.skips_scope(name, before.current_change(name)?)? {
                 self.refuse(name, "it has a signed proposal, and went live without passing its gates")?;
             }
         }
@@ -80,7 +80,7 @@ impl Pull<'_> {
         let (objects, mut decided) = (before.objects(), Decided::new());
         for name in moved(before, theirs)? {
             let Some((ledger, current)) = theirs.history(&name)? else { continue };
-            let ours = before.current(&name)?.map(|it| it.change);
+            let ours = before.current_change(&name)?;
             let known: BTreeSet<_> = ledger.revisions(ours.as_slice()).into_iter().map(|it| it.0).collect();
             let standing = current.filter(|_| ledger.judge(current).is_ok());
             let landed =
@@ -90,7 +90,7 @@ impl Pull<'_> {
         for (path, ..) in objects.differences(before.root, theirs.root, layout::REJECTED, 1)? {
             let text = standing::unless_oversize(objects.file(theirs.root, &path, layout::SMALL_FILE))?;
             let name = text.and_then(|text| str::from_utf8(&text).ok()?.trim().parse::<Name>().ok());
-            let (Some(name), Ok(id)) = (name, file_name(&path).parse()) else { continue };
+            let (Some(name), Ok(id)) = (name, layout::file_name(&path).parse()) else { continue };
             let digest = theirs.history(&name)?.and_then(|(ledger, _)| ledger.change(id)?.digest);
             decided.extend(digest.map(|digest| (name, digest)));
         }
@@ -101,19 +101,15 @@ impl Pull<'_> {
 /// The skills whose current change may differ.
 fn moved(before: &Signed, after: &Signed) -> Result<BTreeSet<Name>> {
     let differences = before.objects().differences(before.root, after.root, layout::CURRENT, 2)?;
-    Ok(differences.iter().filter_map(|(path, ..)| file_name(path).parse().ok()).collect())
+    Ok(differences.iter().filter_map(|(path, ..)| layout::file_name(path).parse().ok()).collect())
 }
 
 fn is_rolled_back(before: &Signed, after: &Signed, name: &Name) -> Result<bool> {
     let (Some(pin), Some((ledger, current))) = (before.pins.pin(name)?, after.history(name)?) else {
         return Ok(false);
     };
-    let was_behind = !ledger.descends(before.current(name)?.map(|it| it.change), Some(pin));
+    let was_behind = !ledger.descends(before.current_change(name)?, Some(pin));
     // A revoke counts even if its signer had not seen the newest approval.
-    let is_new_revoke = is_revoke(&ledger, current) && !ledger.descends(Some(pin), current);
+    let is_new_revoke = ledger.is_revoke(current) && !ledger.descends(Some(pin), current);
     Ok(!was_behind && !is_new_revoke && !ledger.descends(current, Some(pin)))
-}
-
-pub fn is_revoke(ledger: &Ledger, id: Option<ChangeId>) -> bool {
-    id.and_then(|id| ledger.change(id)).is_some_and(|change| change.verb == Verb::Revoke)
 }

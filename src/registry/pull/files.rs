@@ -5,11 +5,11 @@ use std::{
     fs,
 };
 
-use super::{Pull, Pulled, Renamed, admit::Decided, file_name};
+use super::{Pull, Pulled, Renamed, admit::Decided};
 use crate::{
     At, Result,
     git::{Checkout, Edits, Node, Publication, Rewrite},
-    registry::{Area, Candidate, Scope, Spot, layout, signed::Signed, survey::Survey},
+    registry::{Candidate, Scope, layout, signed::Signed, survey::Survey},
     skill,
 };
 
@@ -49,7 +49,7 @@ impl Pull<'_> {
         let mut rewrites = self.split(before, after, plan)?;
         let in_skills =
             rewrites.keys().filter_map(|path| path.strip_prefix(layout::SKILLS)?.strip_prefix('/'));
-        let scope = Scope::of(in_skills.map(|entry| Spot::new(Area::Skills, entry))).with(Area::Candidates);
+        let scope = Scope::queue_and(in_skills);
         let (survey, journal) = (Survey::take(before, &scope)?, self.registry.journal(&repo.head()?)?);
 
         for (entry, draft) in &survey.found {
@@ -104,7 +104,7 @@ impl Pull<'_> {
         let is_plain = |node: Node| objects.files(node).is_ok();
         for (folder, depth) in OWN {
             for (path, old, content) in objects.differences(before.root, after.root, folder, depth)? {
-                let name = file_name(&path);
+                let name = layout::file_name(&path);
                 // A name that is not Unicode, or has a slash in it, does not lead back to its entry.
                 let is_own = skill::check_path(&path).is_ok()
                     && path.matches('/').count() == folder.matches('/').count() + depth

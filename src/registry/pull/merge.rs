@@ -2,11 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    Pull, Pulled, Renamed,
-    admit::{Decided, is_revoke},
-    file_name,
-};
+use super::{Pull, Pulled, Renamed, admit::Decided};
 use crate::{
     Code, Error, Result,
     git::{Edits, Id, Node},
@@ -26,7 +22,7 @@ impl Sides<'_> {
     fn changed(&self, folder: &str, depth: usize) -> Result<[BTreeSet<String>; 2]> {
         let by = |side: &Signed| -> Result<_> {
             let differences = side.objects().differences(self.base, side.root, folder, depth)?;
-            Ok(differences.iter().map(|(path, ..)| file_name(path).to_owned()).collect())
+            Ok(differences.iter().map(|(path, ..)| layout::file_name(path).to_owned()).collect())
         };
         Ok([by(self.ours)?, by(self.theirs)?])
     }
@@ -97,12 +93,12 @@ impl Pull<'_> {
         // This ledger has our changes too, from the pins.
         let history = sides.theirs.history(name)?.filter(|_| !self.accept.theirs.contains(name));
         let Some((ledger, theirs)) = history else { return Ok(sides.theirs) };
-        let ours = sides.ours.current(name)?.map(|it| it.change);
+        let ours = sides.ours.current_change(name)?;
         match (ledger.descends(theirs, ours), ledger.descends(ours, theirs)) {
             (true, _) => Ok(sides.theirs),
             (_, true) => Ok(sides.ours),
-            _ if is_revoke(&ledger, theirs) => Ok(sides.theirs),
-            _ if is_revoke(&ledger, ours) => Ok(sides.ours),
+            _ if ledger.is_revoke(theirs) => Ok(sides.theirs),
+            _ if ledger.is_revoke(ours) => Ok(sides.ours),
             _ => Err(Error::new(
                 Code::Conflict,
                 format!("`{name}` has forked: it was approved both here and on `{}`", self.remote),

@@ -7,7 +7,7 @@ mod admit;
 mod files;
 mod merge;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, thread, time::Duration};
 
 use serde::Serialize;
 
@@ -107,7 +107,7 @@ impl Registry {
         for _ in 1..ATTEMPTS {
             match pull.attempt(&tracking) {
                 Err(error) if error.code == Code::Busy && self.repo.operation().is_none() => {
-                    std::thread::sleep(std::time::Duration::from_millis(50));
+                    thread::sleep(Duration::from_millis(50));
                 }
                 outcome => return outcome,
             }
@@ -136,22 +136,13 @@ impl Pull<'_> {
         let mut targets = vec![(accepted, theirs), (tracking.to_owned(), theirs)];
         let mut displaced = Vec::new();
         if rewritten.is_some() || !repo.reaches(ours, theirs) {
-            repo.ensure_idle()?;
-            if repo.is_checked_out_elsewhere(&reference) {
-                return Err(Error::new(
-                    Code::Conflict,
-                    format!("`{}` is checked out elsewhere", self.branch),
-                )
-                .hint("pull in that working folder, which `git worktree list` shows"));
-            }
-            let mut after = before.rehearsal(&self.accept.theirs)?;
-            after.refresh(|| Ok(Some(theirs)))?;
+            self.ensure_can_move(&reference)?;
+            let mut after = self.rehearse(&before, theirs)?;
             let decided = self.decided(&before, &after)?;
             let joined = self.join(&before, &after, rewritten, &decided, &mut pulled)?;
             if joined != theirs {
                 // The remote's tip alone may have pinned what the merge does not keep.
-                after = before.rehearsal(&self.accept.theirs)?;
-                after.refresh(|| Ok(Some(joined)))?;
+                after = self.rehearse(&before, joined)?;
             }
             pulled.changed = self.admit(&before, &after)?;
 
@@ -185,6 +176,21 @@ impl Pull<'_> {
             self.pin(&before, pulled.advanced()).map_err(unfinished)?;
         }
         Ok(pulled)
+    }
+
+    fn ensure_can_move(&self, reference: &str) -> Result<()> {
+        self.registry.repo.ensure_idle()?;
+        if self.registry.repo.is_checked_out_elsewhere(reference) {
+            return Err(Error::new(Code::Conflict, format!("`{}` is checked out elsewhere", self.branch))
+                .hint("pull in that working folder, which `git worktree list` shows"));
+        }
+        Ok(())
+    }
+
+    /// The state that `before` would be in at `commit`. No pin moves.
+    fn rehearse<'r>(&self, before: &Signed<'r>, commit: Id) -> Result<Signed<'r>> {
+        let mut after = before.rehearsal(&self.accept.theirs)?;
+        after.refresh(|| Ok(Some(commit))).map(|()| after)
     }
 
     /// The tip last accepted, if the remote has left it behind and the user agrees to that.
@@ -225,8 +231,4 @@ impl Pull<'_> {
         let parents: Vec<_> = [tip].into_iter().chain(merge).collect();
         Ok(Some((journal.name, repo.put_commit(tree, &parents, "follow a pull\n")?)))
     }
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }

@@ -1,5 +1,7 @@
 //! Signing a pull request: choosing its parts, and pushing the signatures on top of it.
 
+use std::collections::BTreeSet;
+
 use super::PullRequest;
 use crate::{
     Code, Error, Result, Signer,
@@ -80,7 +82,7 @@ impl Registry {
         let shown =
             self.if_open(self.repo.tip(&request.shown_ref())?.filter(|_| as_shown), self.upstream()?.0)?;
         let shown = shown.map(|tip| self.read_pull_request(request.branch.clone(), tip)).transpose()?;
-        let shown = shown.map(|it| it.parts().collect::<std::collections::BTreeSet<_>>());
+        let shown = shown.map(|it| it.parts().collect::<BTreeSet<_>>());
 
         let mut plan = Endorsement::default();
         for (at, part) in request.parts().enumerate() {

@@ -4,10 +4,11 @@ mod description;
 mod endorse;
 mod submit;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Serialize;
 
+pub use self::{endorse::Endorsement, submit::Submitted};
 use super::{
     Candidate, PolicyPlan, Registry,
     gate::Testing,
@@ -19,15 +20,16 @@ use super::{
 };
 use crate::{
     Code, Error, Result,
-    git::{Id, Node, forge, remote::Remote},
+    git::{
+        Id, Node, forge,
+        remote::{Remote, is_ref_name},
+    },
     skill::{
         self, Digest, File, Files, Level, Name, Notes,
         diff::{self, FileDiff},
     },
     trust::{Change, Policy},
 };
-
-pub use self::{endorse::Endorsement, submit::Submitted};
 
 /// How many of a pull request's other files are shown line by line. The rest are only named.
 const DIFFS: usize = 200;
@@ -101,7 +103,7 @@ impl Registry {
             Request::Number(number) => forge::branch_of(&self.repo, &remote, *number)?,
         };
         let reference = format!("refs/heads/{branch}");
-        if reference == remote.reference || !crate::git::remote::is_ref_name(&reference) {
+        if reference == remote.reference || !is_ref_name(&reference) {
             return Err(Error::new(Code::Usage, format!("`{branch}` cannot be a pull request's branch")));
         }
         let fetched = self.repo.fetch(&remote.address, &[&reference, &remote.reference], &[trusted])?;
@@ -126,8 +128,7 @@ impl Registry {
         let (chain, objects, root) = (signed.chain()?, signed.objects(), self.tree_at(Some(tip))?);
         let base = signed.commit.and_then(|trusted| self.repo.merge_base(tip, trusted));
         let (mut candidates, mut policy, mut complete) = (Vec::new(), None, Vec::new());
-        let (mut differences, mut covered) =
-            (self.differences(base, tip)?, std::collections::BTreeSet::new());
+        let (mut differences, mut covered) = (self.differences(base, tip)?, BTreeSet::new());
 
         for ChangedPath { path, new, .. } in &differences {
             let name = self.below(layout::SKILLS, path).and_then(|name| name.parse::<Name>().ok());
@@ -135,9 +136,7 @@ impl Registry {
             let candidate = proposed_skill(&signed, (self.tree_at(base)?, root), &name, node)?;
             let (ledger, current) = signed.history_to_sign(&name)?;
             let next = candidate.approval(&ledger, current).id(chain.registry());
-            if read_current(objects, root, &name)?.is_some_and(|it| it.change == next)
-                && ledger.validity(next).is_ok()
-            {
+            if signed.change_in(root, &name)? == Some(next) && ledger.validity(next).is_ok() {
                 complete.push(candidate.id.clone());
                 covered.insert(layout::current(&name));
             }

@@ -1,14 +1,17 @@
 //! Submitting a topic: pushing its branch, and opening the pull request that describes it.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, slice};
 
 use serde::Serialize;
 
 use super::description::describe;
 use crate::{
     Code, Error, Result,
-    git::{Edits, Id, forge},
-    registry::{Action, Candidate, Registry, Scope, approve::ensure_approvable, event, layout, topic::Route},
+    git::{Edits, Id, Node, forge},
+    registry::{
+        Action, Candidate, Registry, Scope, approve::ensure_approvable, event, layout, topic::Route,
+        transaction::Transaction,
+    },
     skill::{self, Name},
 };
 
@@ -51,18 +54,22 @@ impl Registry {
                 transaction.move_topic(if ours == trusted { theirs } else { self.join(ours, theirs)? })?;
             }
             if let Some((seen, survey)) = candidate.as_ref().zip(survey) {
-                let now = survey.found.get(&seen.place.entry).filter(|now| now.digest == seen.digest);
-                let now = now.ok_or_else(|| seen.superseded())?;
-                let there = self
-                    .repo
-                    .objects
-                    .find(self.tree_at(transaction.topic_tip())?, &layout::skill(&now.name))?;
-                if there != Some(crate::git::Node::of_folder(&now.read()?.files)) {
-                    let event = now.event(Action::Draft);
-                    let message = event::message(std::slice::from_ref(&event), "", "");
-                    transaction.include(now)?;
-                    transaction.report(event);
-                    transaction.commit_to_topic(&message)?;
+                transaction.put_on_topic(survey.unchanged(seen)?)?;
+
+                impl Transaction<'_> {
+                    /// Commits a candidate to the topic, unless that has these very bytes.
+                    fn put_on_topic(&mut self, candidate: &Candidate) -> Result<()> {
+                        let root = self.registry.tree_at(self.topic_tip())?;
+                        let there = self.signed.objects().find(root, &layout::skill(&candidate.name))?;
+                        if there == Some(Node::of_folder(&candidate.read()?.files)) {
+                            return Ok(());
+                        }
+                        let event = candidate.event(Action::Draft);
+                        let message = event::message(slice::from_ref(&event), "", "");
+                        self.include(candidate)?;
+                        self.report(event);
+                        self.commit_to_topic(&message)
+                    }
                 }
             }
             Ok(transaction.topic_tip())
@@ -95,7 +102,7 @@ impl Registry {
     /// The topic that `id` stands for, and the candidate to put on it.
     fn find_submission(&self, id: &str, trusted: Id) -> Result<(String, Option<Candidate>)> {
         match self.candidate(id) {
-            Ok(it) if it.holds().iter().any(|code| code == "secret") => {
+            Ok(it) if it.has_finding("secret") => {
                 Err(Error::new(Code::Held, format!("`{}` holds a secret, so it is not pushed", it.id))
                     .hint(format!("`soul show {}` says where; take it out", it.word())))
             }

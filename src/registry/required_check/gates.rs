@@ -5,10 +5,7 @@ use rayon::prelude::*;
 use super::Check;
 use crate::{
     Result,
-    registry::{
-        layout,
-        standing::{Standing, read_current, read_signed},
-    },
+    registry::{layout, standing::Standing},
     skill::Kind,
 };
 
@@ -17,16 +14,11 @@ impl Check<'_> {
     pub(super) fn scripts_pass(&mut self) -> Result<()> {
         let mut scripts = self.head.standings()?;
         scripts.retain(|now| {
-            let before = self.base.standings.get(now.name.as_str()).filter(|it| it.trouble.is_none());
-            now.trouble.is_none()
-                && now.meta.kind == Kind::Script
-                && before.is_none_or(|it| it.digest != now.digest)
+            let before = self.base.standings.get(now.name.as_str()).filter(|it| it.stands());
+            now.stands() && now.meta.kind == Kind::Script && before.is_none_or(|it| it.digest != now.digest)
         });
         let (gate, objects) = (self.head.registry.gate(), self.head.objects());
-        let test = |script: &Standing| {
-            let Some((node, digest)) = script.bytes.zip(script.digest) else { return Ok(None) };
-            Ok(gate.test(&read_signed(objects, node, digest)?)?.failure)
-        };
+        let test = |script: &Standing| Ok(gate.test(&script.files(objects)?)?.failure);
         let failures = scripts.par_iter().map(test).collect::<Result<Vec<_>>>()?;
         for (script, failure) in scripts.iter().zip(failures) {
             if let Some(failure) = failure {
@@ -40,29 +32,19 @@ impl Check<'_> {
     /// A new skill with a proposal was approved under its scope, and passes the tests that were signed.
     pub(super) fn gates_are_passed(&mut self) -> Result<()> {
         let (head, objects) = (self.head, self.head.objects());
-        let scoped = objects.tree(objects.folder(head.root, layout::SCOPES)?)?;
+        let scoped = objects.list(head.root, layout::SCOPES)?;
         for (name, _) in scoped.entries() {
-            let was_live = self.base.standings.get(&name).is_some_and(|it| it.trouble.is_none());
-            let Some(now) = head.standing(&name)?.filter(|it| it.trouble.is_none() && !was_live) else {
+            let was_live = self.base.standings.get(&name).is_some_and(Standing::stands);
+            let Some(now) = head.standing(&name)?.filter(|it| it.stands() && !was_live) else {
                 continue;
             };
             let hint = format!("approve it as a Beta, then run `soul promote {name}`");
-            if head.skips_scope(&name, read_current(objects, self.base.root, &name)?.map(|it| it.change))? {
-                self.fail(
-                    "ungated",
-                    Some(&name),
-                    "it has a signed proposal, and skips its gates".into(),
-                    &hint,
-                );
-            } else if let (Kind::Script, Some(current), Some((node, digest))) =
-                (now.meta.kind, head.current(&name)?, now.bytes.zip(now.digest))
+            if head.skips_scope(&name, head.change_in(self.base.root, &name)?)? {
+                self.fail("ungated", Some(&name), "it has a signed proposal, and skips its gates", &hint);
+            } else if now.meta.kind == Kind::Script
+                && let Some(why) = head.registry.gate().unmet_requirement(head, &now)?
             {
-                let files = || read_signed(objects, node, digest);
-                if let Some(why) =
-                    head.registry.gate().unmet_requirement(head, (&now.name, current.change), files)?
-                {
-                    self.fail("required-test", Some(&name), why, &hint);
-                }
+                self.fail("required-test", Some(&name), why, &hint);
             }
         }
         Ok(())

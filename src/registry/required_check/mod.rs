@@ -115,7 +115,7 @@ fn absent(base: &str) -> Error {
 }
 
 impl Check<'_> {
-    fn fail(&mut self, code: &'static str, skill: Option<&str>, message: String, hint: &str) {
-        self.problems.push(Problem { code, skill: skill.map(String::from), message, hint: hint.into() });
+    fn fail(&mut self, code: &'static str, skill: Option<&str>, message: impl Into<String>, hint: &str) {
+        self.problems.push(Problem::new(code, skill, message, hint));
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     registry::{
         Problem, layout,
         reconcile::read_recorded,
-        standing::{Standing, Trouble, read_current},
+        standing::{Standing, Trouble},
     },
     skill::{Digest, Name},
     trust::{Attestation, Chain, Fault, Verb},
@@ -31,11 +31,11 @@ impl Check<'_> {
             let revoked = Some(Trouble::Approval(Fault::Revoked));
             match (&now.trouble, untouched) {
                 (Some(Trouble::Approval(Fault::RolledBack)), _) => {
-                    let message = "it does not follow the revision that the base has".into();
+                    let message = "it does not follow the revision that the base has";
                     self.fail("backwards", Some(name), message, SIGN_AGAIN);
                 }
                 (Some(Trouble::Ungated), _) => self.problems.push(problem),
-                (Some(trouble), Some(before)) if before.trouble.is_none() => {
+                (Some(trouble), Some(before)) if before.stands() => {
                     self.fail("offline", Some(name), format!("it would go offline: {trouble}"), SIGN_AGAIN);
                 }
                 (_, Some(before))
@@ -44,7 +44,7 @@ impl Check<'_> {
                     inherited.push(problem);
                 }
                 (trouble, _) if *trouble == revoked => {
-                    self.fail("revoked", Some(name), "it does not follow its removal".into(), SIGN_AGAIN);
+                    self.fail("revoked", Some(name), "it does not follow its removal", SIGN_AGAIN);
                 }
                 // The commit is sound, and only the disk differs.
                 (None, _) if now.folder == now.bytes => self.problems.push(problem),
@@ -62,9 +62,10 @@ impl Check<'_> {
         let change = pending.map(|(id, _)| id).or(current.filter(|_| is_current));
         let policy = chain.current();
         let signers = change.map(|id| ledger.signers(id, policy)).unwrap_or_default();
-        let list = |people: Vec<&Name>| people.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(", ");
-        let signed = if signers.is_empty() { "nobody".into() } else { list(signers.iter().collect()) };
-        let others = list(policy.people.keys().filter(|it| !signers.contains(*it)).collect());
+        let list = |people: &[Name]| people.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");
+        let signed =
+            if signers.is_empty() { "nobody".into() } else { list(&Vec::from_iter(signers.clone())) };
+        let others = list(&policy.others(&signers));
         let is_beta = change.and_then(|id| ledger.scope_of(ledger.change(id)?)).is_some();
         let (rest, hint) = match policy.threshold.saturating_sub(signers.len()) {
             0 if is_beta => {
@@ -84,14 +85,13 @@ impl Check<'_> {
 
     /// A skill that stands in the base leaves only by a signed removal.
     pub(super) fn skills_stay(&mut self, chain: &Chain) -> Result<()> {
-        for (name, _) in self.base.standings.iter().filter(|(_, it)| it.trouble.is_none()) {
+        for (name, _) in self.base.standings.iter().filter(|(_, it)| it.stands()) {
             if self.head.standing(name)?.is_some() {
                 continue;
             }
-            let current = self.head.current(name)?.map(|it| it.change);
-            if !self.head.ledger(chain, name)?.judge(current).is_ok_and(|it| it.verb == Verb::Revoke) {
+            if !self.head.ledger(chain, name)?.is_removed(self.head.current_change(name)?) {
                 let hint = format!("put the folder back, then sign its removal with `soul remove {name}`");
-                self.fail("offline", Some(name), "its folder is gone, with no signed removal".into(), &hint);
+                self.fail("offline", Some(name), "its folder is gone, with no signed removal", &hint);
             }
         }
         Ok(())
@@ -110,16 +110,15 @@ impl Check<'_> {
         for (id, change) in approvals {
             let name = change.subject.as_str();
             let (ledger, current) = head.history_to_sign(name)?;
-            let is_unmoved =
-                read_current(head.objects(), self.base.root, name)?.map(|it| it.change) == current;
+            let is_unmoved = head.change_in(self.base.root, name)? == current;
             let is_open = ledger.pending(current).iter().any(|it| it.0 == id);
             let is_revision = ledger.revisions(current.as_slice()).iter().any(|it| it.0 == id);
             if is_unmoved && ledger.validity(id).is_ok() && !is_open && !is_revision {
-                let message = "its new approval has no effect, since another landed first".into();
+                let message = "its new approval has no effect, since another landed first";
                 self.fail("overtaken", Some(name), message, SIGN_AGAIN);
             } else if change.digest.is_some_and(|it| edited.contains(&it)) && (is_open || current == Some(id))
             {
-                let message = "its candidate was edited in the base after this revision was signed".into();
+                let message = "its candidate was edited in the base after this revision was signed";
                 self.fail("superseded", Some(name), message, SIGN_AGAIN);
             }
         }

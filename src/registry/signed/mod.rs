@@ -19,7 +19,7 @@ use super::{
     layout::{self, Current},
     pins::{self, Pins},
     standing::{self, Standing},
-    trusting::Trust,
+    trusting::{Trust, untrusted},
 };
 use crate::{
     Code, Error, Result,
@@ -185,7 +185,7 @@ impl<'r> Signed<'r> {
         match (&government.chain, &government.fault) {
             _ if self.id.is_none() => Err(Error::new(Code::NoKey, "this registry has no policy yet")
                 .hint("`soul key new` creates the first")),
-            _ if !self.trusted => Err(super::trusting::untrusted(self.id)),
+            _ if !self.trusted => Err(untrusted(self.id)),
             (Some(chain), _) => Ok(chain),
             (None, fault) => Err(Error::new(Code::Policy, fault.clone().unwrap_or_default())),
         }
@@ -200,7 +200,7 @@ impl<'r> Signed<'r> {
 
     /// A skill's ledger under `chain`.
     pub fn ledger<'c>(&self, chain: &'c Chain, name: &str) -> Result<Ledger<'c>> {
-        let rejections = self.objects().tree(self.objects().folder(self.root, layout::REJECTED)?)?;
+        let rejections = self.objects().list(self.root, layout::REJECTED)?;
         let is_rejected = |id: ChangeId| rejections.get(&id.to_string()).is_some();
         Ok(Ledger::new(
             chain,
@@ -214,12 +214,12 @@ impl<'r> Signed<'r> {
     /// A skill's ledger and the change it stands on. None while there is no policy to judge by.
     pub fn history(&self, name: &str) -> Result<Option<(Ledger<'_>, Option<ChangeId>)>> {
         let Some(chain) = &self.government()?.chain else { return Ok(None) };
-        Ok(Some((self.ledger(chain, name)?, self.current(name)?.map(|current| current.change))))
+        Ok(Some((self.ledger(chain, name)?, self.current_change(name)?)))
     }
 
     /// As [`Signed::history`], for signing: it must be trusted and have a policy.
     pub fn history_to_sign(&self, name: &str) -> Result<(Ledger<'_>, Option<ChangeId>)> {
-        Ok((self.ledger(self.chain()?, name)?, self.current(name)?.map(|current| current.change)))
+        Ok((self.ledger(self.chain()?, name)?, self.current_change(name)?))
     }
 
     /// Runs many look-ups in the cache under one lock, rather than taking it for each.
@@ -232,8 +232,22 @@ impl<'r> Signed<'r> {
         standing::read_current(self.objects(), self.root, name)
     }
 
+    /// The change that `name` stands on in `root`, which is any tree of the registry.
+    pub fn change_in(&self, root: Option<Id>, name: &str) -> Result<Option<ChangeId>> {
+        Ok(standing::read_current(self.objects(), root, name)?.map(|current| current.change))
+    }
+
+    pub fn current_change(&self, name: &str) -> Result<Option<ChangeId>> {
+        self.change_in(self.root, name)
+    }
+
     pub fn standing(&self, name: &str) -> Result<Option<Standing>> {
         Ok(self.read_standings("SELECT standing FROM standings WHERE name = ?", [name])?.pop())
+    }
+
+    /// Whether a skill of this name stands, paused or not.
+    pub fn is_live(&self, name: &str) -> Result<bool> {
+        Ok(self.standing(name)?.is_some_and(|it| it.stands()))
     }
 
     /// Every skill's standing, by name.

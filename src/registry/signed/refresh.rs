@@ -113,11 +113,13 @@ impl Signed<'_> {
             names.extend(
                 differences
                     .into_iter()
-                    .filter_map(|(path, ..)| Some(file_name(&path).strip_suffix(suffix)?.to_owned())),
+                    .filter_map(|(path, ..)| Some(layout::file_name(&path).strip_suffix(suffix)?.to_owned())),
             );
         }
         names.extend(
-            self.differences(old.root, layout::SCOPES, 1)?.iter().map(|it| file_name(&it.0).to_owned()),
+            self.differences(old.root, layout::SCOPES, 1)?
+                .iter()
+                .map(|it| layout::file_name(&it.0).to_owned()),
         );
         names.extend(self.rejected_names(old.root)?);
         if changed
@@ -149,7 +151,8 @@ impl Signed<'_> {
         let (mut names, mut added) = (BTreeSet::new(), Vec::new());
         let Some(id) = self.id else { return Ok(names) };
         for (path, old, new) in self.differences(old, layout::APPROVALS, 2)? {
-            let Some(hash) = file_name(&path).parse().ok().filter(|&hash| layout::approval(hash) == path)
+            let Some(hash) =
+                layout::file_name(&path).parse().ok().filter(|&hash| layout::approval(hash) == path)
             else {
                 continue;
             };
@@ -181,7 +184,7 @@ impl Signed<'_> {
     fn rejected_names(&self, old: Option<Id>) -> Result<Vec<String>> {
         let differences = self.differences(old, layout::REJECTED, 1)?;
         let ids: BTreeSet<Digest> =
-            differences.iter().filter_map(|(path, ..)| file_name(path).parse().ok()).collect();
+            differences.iter().filter_map(|(path, ..)| layout::file_name(path).parse().ok()).collect();
         let Some(registry) = self.id.filter(|_| !ids.is_empty()) else { return Ok(Vec::new()) };
         let lines: Vec<(String, String)> = rows(&self.cache, "SELECT name, line FROM signatures", [])?;
         let is_meant =
@@ -260,14 +263,7 @@ impl Signed<'_> {
                 self.pins.set_pin(name, current)?;
             }
         }
-        self.flag(
-            "promotable",
-            name,
-            ledger
-                .pending(current)
-                .iter()
-                .any(|(id, it)| ledger.validity(*id).is_ok() && ledger.scope_of(it).is_none()),
-        )?;
+        self.flag("promotable", name, ledger.promotable(current).next().is_some())?;
         let approval = current.and_then(|id| ledger.change(id)).filter(|change| change.verb == Verb::Approve);
         Ok(Verdict {
             digest: approval.and_then(|change| change.digest),
@@ -279,7 +275,7 @@ impl Signed<'_> {
     /// Withholds a skill that lacks the proposal that the policy requires. Only its bytes tell its kind.
     fn apply_gate(&self, standing: &mut Standing) -> Result<()> {
         let (policy, kind) = (self.government()?.chain.as_ref().map(|it| it.current()), standing.meta.kind);
-        if let Some(policy) = policy.filter(|it| it.gate_for(kind).is_some() && standing.trouble.is_none())
+        if let Some(policy) = policy.filter(|it| it.gate_for(kind).is_some() && standing.stands())
             && !self.stands_under(policy, &standing.name, kind)?
         {
             standing.trouble = Some(Trouble::Ungated);
@@ -295,8 +291,4 @@ impl Signed<'_> {
         };
         execute(&self.cache, &sql, [name])
     }
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }

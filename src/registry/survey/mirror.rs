@@ -1,6 +1,9 @@
 //! Turning what is in `skills/` without a signature into candidates.
 
-use std::path::Path;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use super::{Survey, could_be_skill};
 use crate::{
@@ -28,7 +31,7 @@ impl Survey<'_> {
     /// Sorts entries of `skills/` into intact, missing and drifted, and mirrors the drifted.
     pub(super) fn compare_skills(&mut self, entries: Vec<String>) -> Result<()> {
         let (signed, folder) = (self.signed, self.skills_dir());
-        let committed = signed.objects().tree(signed.objects().folder(signed.root, layout::SKILLS)?)?;
+        let committed = signed.objects().list(signed.root, layout::SKILLS)?;
         let paths: Vec<_> = entries.iter().map(|entry| folder.join(entry)).collect();
         let (mut drifts, mut strays, mut absent) = (Vec::new(), Vec::new(), Vec::new());
         for ((entry, path), glance) in entries.into_iter().zip(&paths).zip(signed.registry.glance(&paths)?) {
@@ -89,7 +92,7 @@ impl Survey<'_> {
 
     fn mirror(&mut self, drifts: Vec<Drift>) -> Result<()> {
         self.load(drifts.iter().flat_map(|drift| self.family(&drift.id)).collect())?;
-        let (mut pending, mut claimed) = (Vec::new(), std::collections::BTreeSet::new());
+        let (mut pending, mut claimed) = (Vec::new(), BTreeSet::new());
         for Drift { path, glance, id, notes } in drifts {
             let family = self.family(&id);
             let family =
@@ -186,12 +189,12 @@ impl Survey<'_> {
         self.has_intact_source(notes)
             && notes.mirror.as_ref().is_some_and(|mirror| mirror.digest == candidate.digest)
             && candidate.signed_by.is_empty()
-            && standing.is_some_and(|standing| standing.trouble.is_none())
+            && standing.is_some_and(Standing::stands)
     }
 }
 
 /// The skills in an entry of `skills/`, which may be a folder of them. If there is none, the entry itself.
-fn skills_in(path: &Path) -> Vec<std::path::PathBuf> {
+fn skills_in(path: &Path) -> Vec<PathBuf> {
     let is_folder = path.is_dir() && !path.is_symlink();
     let mut nested = if is_folder { skill::discover(path).unwrap_or_default() } else { Vec::new() };
     nested.retain(|found| found.is_dir());

@@ -83,6 +83,16 @@ impl Scope {
         Self { spots: spots.into_iter().collect(), ..Self::default() }
     }
 
+    /// The whole queue, and the skills of these names.
+    pub(super) fn queue_and(skills: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self::skills(skills).with(Area::Candidates)
+    }
+
+    /// These entries of `skills/`.
+    pub(super) fn skills(entries: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self::of(entries.into_iter().map(|entry| Spot::new(Area::Skills, entry.as_ref())))
+    }
+
     pub(super) fn with(mut self, area: Area) -> Self {
         self.areas.insert(area);
         self
@@ -167,6 +177,18 @@ impl<'s> Survey<'s> {
         Ok(self.signed.standing(name)?.filter(|_| !self.missing.contains(name)))
     }
 
+    /// [`Survey::standing`], if its approval holds.
+    pub fn approved(&self, name: &str) -> Result<Option<Standing>> {
+        Ok(self.standing(name)?.filter(Standing::stands))
+    }
+
+    /// The candidate that was `seen`, provided that it has not changed since.
+    pub fn unchanged(&self, seen: &Candidate) -> Result<&Candidate> {
+        let now = self.found.get(&seen.place.entry);
+        now.filter(|now| (now.digest, &now.name) == (seen.digest, &seen.name))
+            .ok_or_else(|| seen.superseded())
+    }
+
     fn load(&mut self, mut entries: Vec<String>) -> Result<()> {
         entries.retain(|entry| self.listed.contains_key(entry) && self.loaded.insert(entry.clone()));
         let folder = self.signed.registry.root.join(layout::CANDIDATES);
@@ -209,7 +231,7 @@ impl<'s> Survey<'s> {
     /// Notes what a hand-written refinement builds on, and unties a mirror whose edit has been overwritten.
     fn update_notes(&self, candidate: &mut Candidate, standing: Option<&Standing>) {
         let is_folder = candidate.place.glance.is_some_and(|glance| glance.node.as_folder().is_some());
-        let notes_are_sound = candidate.findings.iter().all(|finding| finding.code != "notes");
+        let notes_are_sound = !candidate.has_finding("notes");
         let (live, place) = (standing.and_then(|standing| standing.digest), &mut candidate.place);
         if candidate.refines.is_some()
             && place.notes.base.is_none()
@@ -231,7 +253,7 @@ impl<'s> Survey<'s> {
 
 /// The entries of an area in the tree `root` that could be skills.
 pub fn skill_entries(signed: &Signed, root: Option<Id>, area: Area) -> Result<Vec<String>> {
-    let tree = signed.objects().tree(signed.objects().folder(root, area.folder())?)?;
+    let tree = signed.objects().list(root, area.folder())?;
     Ok(tree.entries().filter(|(name, node)| could_be_skill(name, *node)).map(|(name, _)| name).collect())
 }
 

@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use super::{revert, skill};
 use crate::{
     Result,
-    registry::{Action, Entry, LogCache, LogEntry},
+    registry::{Action, Entry, LogCache, LogEntry, Step},
     ui::{
         Desk,
         layout::{Page, Section},
@@ -37,8 +37,9 @@ pub fn history(desk: &Desk, query: &Params) -> Result<Page> {
         @for same_day in log.entries.chunk_by(|a, b| day(a) == day(b)) {
             h2.day { (day(&same_day[0]).strftime("%A, %B %-d, %Y").to_string()) }
             ul.rows.log { @for it in same_day {
-                @let now = skill::named(&entries, &it.skill).find(|entry| entry.tier == tier && it.action != Action::Policy);
-                @let is_last = is_signed_change(it) && changed.insert(&it.skill) && it.revision == now.map(|it| it.revision);
+                @let step = &it.step;
+                @let now = skill::named(&entries, &step.skill).find(|entry| entry.tier == tier && step.action != Action::Policy);
+                @let is_last = is_signed_change(step) && changed.insert(&step.skill) && step.revision == now.map(|it| it.revision);
                 (row(it, now, is_last, &zone))
             } }
         }
@@ -56,26 +57,27 @@ pub fn history(desk: &Desk, query: &Params) -> Result<Page> {
 }
 
 /// Whether it made a revision or removed a skill.
-fn is_signed_change(entry: &LogEntry) -> bool {
-    matches!(entry.action, Action::Promote | Action::Refine | Action::Revert | Action::Remove)
-        && !entry.signers.is_empty()
+fn is_signed_change(step: &Step) -> bool {
+    matches!(step.action, Action::Promote | Action::Refine | Action::Revert | Action::Remove)
+        && !step.signers.is_empty()
 }
 
 /// `now` is the entry's skill as it stands, if it does.
 fn row(entry: &LogEntry, now: Option<&Entry>, can_undo: bool, zone: &TimeZone) -> Markup {
+    let step = &entry.step;
     html! { li data-row {
         time.hint datetime=(entry.time) { (zone.to_datetime(entry.time).strftime("%R").to_string()) }
-        span { (parts::badge(entry.action)) }
+        span { (parts::badge(step.action)) }
         div.what {
             @if let Some(now) = now { a.name href=(skill::address(now)) { (now.name) } }
-            @else { span.strong { @if entry.action == Action::Policy { "policy " } (text(&entry.skill)) } }
-            @if let Some(number) = entry.revision { " " span.faint { "r" (number) } }
+            @else { span.strong { @if step.action == Action::Policy { "policy " } (text(&step.skill)) } }
+            @if let Some(number) = step.revision { " " span.faint { "r" (number) } }
             @if entry.journal { " " span.badge title="Only in this machine's journal" { "journal" } }
-            @if let Some(reason) = &entry.reason { p.clamp { (text(reason)) } }
+            @if let Some(reason) = &step.reason { p.clamp { (text(reason)) } }
         }
-        span.who { @if entry.signers.is_empty() { span.faint { "by " (text(&entry.author)) } }
-                   @else { span.proven { (parts::signed_by(&entry.signers)) } } }
+        span.who { @if step.signers.is_empty() { span.faint { "by " (text(&entry.author)) } }
+                   @else { span.proven { (parts::signed_by(&step.signers)) } } }
         code title=(entry.commit) { (format!("{:.8}", entry.commit)) }
-        div.undo { @if can_undo { (revert::undo_button(entry)) } }
+        div.undo { @if can_undo { (revert::undo_button(step)) } }
     } }
 }

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use crate::{
     Code, Error, Registry, Result,
-    registry::{Entry, LogEntry, Reversal, Tier},
+    registry::{Entry, Reversal, Step, Tier},
     skill::Digest,
     ui::{
         Desk, changes, dialog,
@@ -28,11 +28,11 @@ pub fn button(entry: &Entry, to: usize) -> Markup {
     } }
 }
 
-/// Undoes `entry`, as long as that is its skill's last change.
-pub fn undo_button(entry: &LogEntry) -> Markup {
+/// Undoes `step`, as long as that is its skill's last change.
+pub fn undo_button(step: &Step) -> Markup {
     html! { form method="post" action="/revert" {
-        (hidden("name", &entry.skill)) (hidden("undoes", last_change(entry.revision)))
-        button.small aria-label={ "Undo the last change to " (entry.skill) } { "Undo" }
+        (hidden("name", &step.skill)) (hidden("undoes", last_change(step.revision)))
+        button.small aria-label={ "Undo the last change to " (step.skill) } { "Undo" }
     } }
 }
 

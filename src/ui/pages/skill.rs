@@ -201,5 +201,5 @@ fn enable(desk: &Desk, form: &Params) -> Result<Done> {
 }
 
 fn restore(desk: &Desk, form: &Params) -> Result<Done> {
-    Ok(Done::stay(parts::events(&upkeep::restore(&desk.shelf()?, desk.home(), &form.all("name"))?)))
+    Ok(Done::stay(parts::events(&upkeep::restore(&desk.shelf()?, &form.all("name"))?)))
 }
