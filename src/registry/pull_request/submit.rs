@@ -55,22 +55,6 @@ impl Registry {
             }
             if let Some((seen, survey)) = candidate.as_ref().zip(survey) {
                 transaction.put_on_topic(survey.unchanged(seen)?)?;
-
-                impl Transaction<'_> {
-                    /// Commits a candidate to the topic, unless that has these very bytes.
-                    fn put_on_topic(&mut self, candidate: &Candidate) -> Result<()> {
-                        let root = self.registry.tree_at(self.topic_tip())?;
-                        let there = self.signed.objects().find(root, &layout::skill(&candidate.name))?;
-                        if there == Some(Node::of_folder(&candidate.read()?.files)) {
-                            return Ok(());
-                        }
-                        let event = candidate.event(Action::Draft);
-                        let message = event::message(slice::from_ref(&event), "", "");
-                        self.include(candidate)?;
-                        self.report(event);
-                        self.commit_to_topic(&message)
-                    }
-                }
             }
             Ok(transaction.topic_tip())
         })?;
@@ -78,11 +62,8 @@ impl Registry {
         let tip =
             tip.ok_or_else(|| Error::new(Code::Exists, format!("`{id}` is already on the trusted branch")))?;
 
-        self.ensure_no_secret(
-            &branch,
-            tip,
-            theirs.filter(|&it| self.repo.reaches(tip, it)).unwrap_or(trusted),
-        )?;
+        let pushed = theirs.filter(|&it| self.repo.reaches(tip, it)).unwrap_or(trusted);
+        self.ensure_no_secret(&branch, tip, pushed)?;
         let mut request = self.read_pull_request(branch.clone(), tip)?;
         self.gate().judge(&mut request.candidates)?;
         // A forge may keep a branch that was squashed. Only such a spent one is ever replaced.
@@ -152,5 +133,21 @@ impl Registry {
             }
         }
         Ok(())
+    }
+}
+
+impl Transaction<'_> {
+    /// Commits a candidate to the topic, unless that has these very bytes.
+    fn put_on_topic(&mut self, candidate: &Candidate) -> Result<()> {
+        let root = self.registry.tree_at(self.topic_tip())?;
+        let there = self.signed.objects().find(root, &layout::skill(&candidate.name))?;
+        if there == Some(Node::of_folder(&candidate.read()?.files)) {
+            return Ok(());
+        }
+        let event = candidate.event(Action::Draft);
+        let message = event::message(slice::from_ref(&event), "", "");
+        self.include(candidate)?;
+        self.report(event);
+        self.commit_to_topic(&message)
     }
 }

@@ -280,24 +280,16 @@ impl Transaction<'_> {
         let commit = repo.put_commit(tree, parent.as_slice(), message)?;
         self.branch = Some((commit, tree));
         self.plan.index.extend(edits.keys().cloned());
-        if self
-            .journal
-            .tip
-            .is_none_or(|tip| parent.is_some_and(|parent| tip == parent || repo.reaches(parent, tip)))
-        {
+        let is_behind = |tip| parent.is_some_and(|parent| tip == parent || repo.reaches(parent, tip));
+        if self.journal.tip.is_none_or(is_behind) {
             self.journal.tip = Some(commit);
         } else {
             // The branch now has the last word on these paths.
             let is_drafted =
                 |path: &&String| matches!(repo.objects.find(self.journal.drafts, path), Ok(Some(_)));
             let dropped = edits.keys().filter(is_drafted).map(|path| (path.clone(), None)).collect();
-            self.journal.add(
-                repo,
-                &self.head,
-                dropped,
-                Some(commit),
-                "keep the branch's commit in the journal\n",
-            )?;
+            let message = "keep the branch's commit in the journal\n";
+            self.journal.add(repo, &self.head, dropped, Some(commit), message)?;
         }
         Ok(commit)
     }
