@@ -65,7 +65,7 @@ impl Offer {
         self.runner.run(plausible(name)?, input).map_err(without_reason)
     }
 
-    /// [`Offer::get`], for a host that fetches a skill file by file: it is read and hashed only once.
+    /// [`Offer::get`], for an agent that comes back to a skill, file by file: it is read and hashed only once.
     pub fn get_again(&self, name: &str) -> Result<Arc<Skill>> {
         self.last_skill.get((self.look()?, name.into()), || self.get(name))
     }

@@ -121,6 +121,9 @@ pub fn action(act: fn(&Desk, &Params) -> Result<Done>) -> MethodRouter<Arc<Desk>
 fn following(desk: &Desk, act: impl FnOnce() -> Result<Done>) -> Result<Done> {
     let follower = Follower::start(desk.home());
     let done = act();
+    if matches!(done, Ok(Done::Ask(_))) {
+        return done;
+    }
     let mut failed = follower.map(Follower::catch_up).unwrap_or_default();
     failed.retain(|(_, outcome)| outcome.as_ref().map_or(true, Synced::has_failed));
     done.map(|done| match done {

@@ -31,7 +31,7 @@ impl Tool for SkillOutcome {
     const READ_ONLY: bool = false;
 
     fn call(self, server: &Server) -> Result<CallToolResult> {
-        let skill = server.offer.get(&self.name)?;
+        let skill = server.offer.get_again(&self.name)?;
         let outcome = match self.outcome {
             Verdict::Success => Outcome::Success,
             Verdict::Failure => Outcome::Failure,

@@ -32,7 +32,7 @@ impl Tool for SkillView {
     const READ_ONLY: bool = true;
 
     fn call(self, server: &Server) -> Result<CallToolResult> {
-        let skill = server.offer.get(&self.name)?;
+        let skill = server.offer.get_again(&self.name)?;
         let Some(path) = self.file.filter(|path| !path.is_empty()) else {
             let view = server.offer.shelf().view(&skill, self.arguments.as_deref().unwrap_or_default())?;
             server.outcomes.note(skill.entry(), Outcome::Use);
