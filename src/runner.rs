@@ -81,6 +81,15 @@ impl Runner {
         Self { shelf, toolsets, cleared: Warm::default(), gate, outcomes }
     }
 
+    /// [`Runner::run`] for a program that runs one script: the worker starts while the script is verified.
+    pub fn run_once(self, name: &str, input: &str) -> Result<Run> {
+        // A dotted id is a capability's.
+        if !name.contains('.') {
+            self.gate.sandbox().start_early();
+        }
+        self.run(name, input)
+    }
+
     /// Runs the live script or capability `name`, and records how it went. Its own failure is no `Err`.
     pub fn run(&self, name: &str, input: &str) -> Result<Run> {
         #[cfg(feature = "capabilities")]

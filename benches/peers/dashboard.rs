@@ -38,6 +38,8 @@ pub fn run(bench: &Bench) {
         time(bench.soul(&registry).args(["watch", "--once"]));
         Browser::start(bench.soul(&registry).args(["ui", "--json"]))
     });
+    // Stat data counts only once it is two seconds old.
+    std::thread::sleep(Duration::from_secs(3));
     for (name, path) in pages(&corpus::name(50), "pending") {
         let work = format!("page: {name}, 10,000 skills");
         compare_over(RUNS, &work, || load(&large, &path), "the same at 100", || load(&small, &path), 0.5);

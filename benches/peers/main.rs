@@ -35,6 +35,8 @@ mod team;
 #[path = "../../tests/it/ui_client.rs"]
 mod ui_client;
 
+use std::{env, process::Command};
+
 use bench::Bench;
 
 type Group = fn(&Bench);
@@ -56,12 +58,18 @@ const GROUPS: &[(&str, Group)] = &[
     ("scale", scale::run),
 ];
 
+/// Set for the process that runs one group. Each has its own, since a child's peak starts from its parent's size.
+const GROUP: &str = "SOUL_BENCH_GROUP";
+
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    if let Some((_, group)) = GROUPS.iter().find(|(name, _)| env::var(GROUP).is_ok_and(|it| it == *name)) {
+        return group(&Bench::new());
+    }
+    let wanted: Vec<_> = env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     println!("{}", measure::HEADER);
-    for (_, group) in
-        GROUPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
+    for (name, _) in GROUPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
     {
-        group(&Bench::new());
+        let status = Command::new(env::current_exe().unwrap()).env(GROUP, name).status().unwrap();
+        assert!(status.success(), "the group {name} failed");
     }
 }

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     bench::Bench,
@@ -53,6 +53,12 @@ pub fn run(_: &Bench) {
     }
     let peak = |day: &Vec<(_, Cost)>| day.iter().map(|(_, cost)| cost.1).fold(0.0, f64::max);
     row("the highest peak, in MiB", days.iter().map(|day| format!("{:.0}", peak(day))).collect());
+}
+
+#[derive(serde::Deserialize)]
+struct Listed<'a> {
+    state: &'a str,
+    path: &'a str,
 }
 
 struct Day {
@@ -136,10 +142,12 @@ impl Day {
         self.warm("`list`, all pending", |day| day.prepare("list"));
         // Some real skills are held, and `--all` would say so with its exit code.
         let listed = self.command(REGISTRY, "list --json").output().unwrap().stdout;
-        let listed: Vec<Value> = serde_json::from_slice(&listed).unwrap();
-        for candidate in listed.into_iter().filter(|it| it["state"] != "ready") {
-            fs::remove_dir_all(candidate["path"].as_str().unwrap()).unwrap();
+        for Listed { state, path } in serde_json::from_slice::<Vec<Listed>>(&listed).unwrap() {
+            if state != "ready" {
+                fs::remove_dir_all(path).unwrap();
+            }
         }
+        drop(listed);
         self.once("`approve --all`", "approve --all");
         if let Shape::History = shape {
             lengthen(&self.bench, 50_000);

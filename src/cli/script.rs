@@ -34,7 +34,7 @@ pub struct Run {
 impl Run {
     pub fn run(self, cx: &Context) -> Result<ExitCode> {
         let (runner, input) = (Runner::new(cx.shelf()?, None), or_stdin(self.input)?);
-        report(cx, &terminal::working("Running", || runner.run(&self.name, &input))?)
+        report(cx, &terminal::working("Running", || runner.run_once(&self.name, &input))?)
     }
 }
 

@@ -36,13 +36,13 @@ enum Verdict {
 
 impl Record {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let skill = terminal::working("Verifying", || cx.shelf()?.get(&self.name))?;
+        let entry = terminal::working("Verifying", || cx.shelf()?.get_entry(&self.name))?;
         let (outcome, word) = match self.outcome {
             Verdict::Success => (Outcome::Success, "success"),
             Verdict::Failure => (Outcome::Failure, "failure"),
         };
-        Outcomes::new(&cx.home).record(skill.entry(), outcome)?;
-        let Entry { name, revision, .. } = skill.entry();
+        Outcomes::new(&cx.home).record(&entry, outcome)?;
+        let Entry { name, revision, .. } = &entry;
         cx.output(&json!({ "name": name, "revision": revision, "outcome": outcome }), |page| {
             page.say(format_args!("recorded a {word} for {name} r{revision}"));
         })

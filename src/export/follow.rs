@@ -6,28 +6,34 @@ use std::{
 };
 
 use super::{Look, Synced, Target, sync, target, targets};
-use crate::{Code, Home, Registry, Result, Shelf, skill::Digest};
+use crate::{Code, Home, Registry, Result, Shelf, registry::Bookmark};
 
-/// What was live before a decision, in every registry that has a target: a lower tier reaches them all.
+/// Where things stood before a decision, in every registry that has a target: a lower tier reaches them all.
 pub struct Follower {
     home: Home,
-    /// None for a catalog that could not be read.
-    before: BTreeMap<PathBuf, Option<Live>>,
+    /// None for a shelf that could not be read.
+    before: BTreeMap<PathBuf, Option<Moment>>,
 }
 
-type Live = BTreeSet<(String, Option<Digest>)>;
+/// One moment of a shelf.
+struct Moment {
+    tiers: Vec<(PathBuf, Bookmark)>,
+    /// The skills that the settings disable.
+    disabled: BTreeSet<String>,
+}
 
 impl Follower {
-    /// Notes what is live now. With no targets, that costs one read of the settings.
+    /// Notes the moment. With no targets, that costs one read of the settings.
     pub fn start(home: &Home) -> Result<Self> {
         let roots: BTreeSet<_> = target::all(home)?.into_iter().map(|target| target.registry).collect();
-        let note = |root: PathBuf| (root.clone(), Registry::open(&root, home).and_then(|it| live(&it)).ok());
+        let note =
+            |root: PathBuf| (root.clone(), Shelf::open(&root, home).and_then(|it| Moment::of(&it)).ok());
         Ok(Self { home: home.clone(), before: roots.into_iter().map(note).collect() })
     }
 
     /// Syncs the entries that have been affected since. Each outcome comes with the folder that it is about.
     pub fn catch_up(self) -> Vec<(PathBuf, Result<Synced>)> {
-        let follow = |(root, before): (&PathBuf, &Option<Live>)| match self.follow(root, before.as_ref()) {
+        let follow = |(root, before): (&PathBuf, &Option<Moment>)| match self.follow(root, before.as_ref()) {
             Ok(outcomes) => outcomes,
             Err(error) if error.code == Code::NoRegistry => Vec::new(),
             Err(error) => vec![(root.clone(), Err(error))],
@@ -35,20 +41,36 @@ impl Follower {
         self.before.iter().flat_map(follow).collect()
     }
 
-    fn follow(&self, root: &Path, before: Option<&Live>) -> Result<Vec<(PathBuf, Result<Synced>)>> {
+    fn follow(&self, root: &Path, before: Option<&Moment>) -> Result<Vec<(PathBuf, Result<Synced>)>> {
         let registry = Registry::open(root, &self.home)?;
-        let now = live(&registry)?;
+        let shelf = Shelf::new(Some(&registry), &self.home)?;
         // Even with no name in it, this looks at the skills that waited for a decision.
-        let look = before.map_or(Look::All, |before| {
-            Look::Entries(before.symmetric_difference(&now).map(|(name, _)| name.clone()).collect())
-        });
+        let look = before.and_then(|before| before.changes_in(&shelf)).map_or(Look::All, Look::Entries);
         let follow =
             |target: Target| (target.path.clone(), sync(&registry, &target, &look, &BTreeSet::new()));
         Ok(targets(&registry)?.into_iter().map(follow).collect())
     }
 }
 
-fn live(registry: &Registry) -> Result<Live> {
-    let entries = Shelf::new(Some(registry), registry.home())?.entries()?;
-    Ok(entries.into_iter().filter(|it| it.is_live()).map(|it| (it.name.to_string(), it.digest)).collect())
+impl Moment {
+    fn of(shelf: &Shelf) -> Result<Self> {
+        let tiers = shelf.catalogs().iter().map(|it| Ok((it.root().into(), it.bookmark(None)?.0)));
+        Ok(Self { tiers: tiers.collect::<Result<_>>()?, disabled: disabled(shelf)? })
+    }
+
+    /// The names that may have changed since. None if there is no telling.
+    fn changes_in(&self, shelf: &Shelf) -> Option<BTreeSet<String>> {
+        if !shelf.catalogs().iter().map(|it| it.root()).eq(self.tiers.iter().map(|(root, _)| root)) {
+            return None;
+        }
+        let mut names = &self.disabled ^ &disabled(shelf).ok()?;
+        for (catalog, (_, earlier)) in shelf.catalogs().iter().zip(&self.tiers) {
+            names.extend(catalog.bookmark(Some(earlier)).ok()?.1?.iter().map(ToString::to_string));
+        }
+        Some(names)
+    }
+}
+
+fn disabled(shelf: &Shelf) -> Result<BTreeSet<String>> {
+    Ok(shelf.home().settings()?.disabled.into_keys().collect())
 }

@@ -43,8 +43,8 @@ pub fn wanted(
 fn look_up(shelf: &Shelf, names: &BTreeSet<String>) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for name in names {
-        match shelf.find(name) {
-            Ok(skill) => entries.extend(skill.map(|skill| skill.entry().clone())),
+        match shelf.find::<Entry>(name) {
+            Ok(entry) => entries.extend(entry),
             Err(error) if matches!(error.code, Code::Inactive | Code::Unverified | Code::Untrusted) => {}
             Err(error) => return Err(error),
         }

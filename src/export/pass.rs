@@ -24,7 +24,7 @@ use super::{
 use crate::{
     At, Code, Error, Registry, Result, Shelf,
     registry::{
-        Event,
+        Event, Skill,
         capture::{Kept, Manner, Written},
     },
     skill::{self, Digest, Listing},
@@ -231,8 +231,11 @@ impl Item {
         let manner = match self.record.copy.zip(self.entry.parse().ok()) {
             _ if self.verdict == Verdict::Queue => Manner::Found { queued: self.record.queued() },
             Some((Source { digest, .. }, name)) => {
-                let signed =
-                    shelf.find(&self.entry).ok().flatten().filter(|it| it.entry().digest == Some(digest));
+                let signed = shelf
+                    .find::<Skill>(&self.entry)
+                    .ok()
+                    .flatten()
+                    .filter(|it| it.entry().digest == Some(digest));
                 Manner::Edit { name, base: digest, signed: signed.map(|skill| skill.files().clone()) }
             }
             None => Manner::New,

@@ -27,6 +27,13 @@ const LARGE_TREE: usize = 16;
 /// How many entries the kept trees may have in all.
 const KEPT_ENTRIES: usize = 1 << 19;
 
+/// The last few stored trees of this many entries outlive their reader, since a server opens the repository
+/// for each request.
+const HUGE_TREE: usize = 500;
+const RECENT_TREES: usize = 4;
+
+static RECENT: Mutex<Vec<(Id, PathBuf, Arc<Tree>)>> = Mutex::new(Vec::new());
+
 /// A repository's objects, plus those that are staged for its next commit.
 pub struct Objects {
     folder: PathBuf,
@@ -82,12 +89,21 @@ impl Objects {
         if let Some(tree) = lock(&self.trees).1.get(&id) {
             return Ok(tree.clone());
         }
+        let recent = lock(&RECENT).iter().find(|it| it.0 == id && it.1 == self.folder).map(|it| it.2.clone());
+        if let Some(tree) = recent {
+            return Ok(self.keep(size, id, tree));
+        }
         let tree = Tree::parse(&self.read(id, ObjectType::Tree, limits::BYTES as usize)?);
-        Ok(self.keep(size, id, tree.ok_or_else(|| Error::new(Code::Git, format!("tree {id} is malformed")))?))
+        let tree = Arc::new(tree.ok_or_else(|| Error::new(Code::Git, format!("tree {id} is malformed")))?);
+        if tree.0.len() >= HUGE_TREE && !lock(&self.staged).1.contains_key(&id) {
+            let mut recent = lock(&RECENT);
+            recent.truncate(RECENT_TREES - 1);
+            recent.insert(0, (id, self.folder.clone(), tree.clone()));
+        }
+        Ok(self.keep(size, id, tree))
     }
 
-    fn keep(&self, size: usize, id: Id, tree: Tree) -> Arc<Tree> {
-        let tree = Arc::new(tree);
+    fn keep(&self, size: usize, id: Id, tree: Arc<Tree>) -> Arc<Tree> {
         if tree.0.len() >= size {
             let mut kept = lock(&self.trees);
             if kept.0 > KEPT_ENTRIES {
@@ -241,7 +257,7 @@ impl Objects {
             return Ok(None);
         }
         let id = self.put(ObjectType::Tree, &tree.to_bytes());
-        self.keep(LARGE_TREE, id, tree);
+        self.keep(LARGE_TREE, id, Arc::new(tree));
         Ok(Some(id))
     }
 

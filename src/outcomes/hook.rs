@@ -4,6 +4,7 @@ use std::{
     collections::BTreeSet,
     io::Read,
     path::{Path, PathBuf},
+    thread,
 };
 
 use jiff::Timestamp;
@@ -39,18 +40,25 @@ pub fn hook(home: &Home, start: Option<&Path>, input: impl Read) -> Result<Optio
     let payload: Payload = serde_json::from_slice(&read_payload(input)?)
         .map_err(|error| Error::new(Code::Usage, format!("the payload is not understood: {error}")))?;
 
-    let (mut used, mut written) = (Vec::new(), Vec::new());
-    for deed in payload.deeds() {
-        match deed {
-            Deed::Loaded(name) => used.extend(loaded(home, start.unwrap_or(payload.cwd()), &name)?),
-            Deed::Read(path) => used.extend(exported_at(home, &path)?),
-            Deed::Wrote(path) => written.push(path),
+    let (mut used, mut written, outcomes) = (Vec::new(), Vec::new(), Outcomes::new(home));
+    thread::scope(|scope| {
+        for deed in payload.deeds() {
+            match deed {
+                Deed::Loaded(name) => {
+                    // Opening the store takes as long as finding the skill.
+                    scope.spawn(|| outcomes.with_store(HASTE, |_| Ok(())));
+                    used.extend(loaded(home, start.unwrap_or(payload.cwd()), &name)?);
+                }
+                Deed::Read(path) => used.extend(exported_at(home, &path)?),
+                Deed::Wrote(path) => written.push(path),
+            }
         }
-    }
+        Result::<()>::Ok(())
+    })?;
     used.dedup();
     if !used.is_empty() {
         let uses = used.iter().map(|entry| (entry, Outcome::Use, Timestamp::now()));
-        Outcomes::new(home).with_store(HASTE, |store| store.add(payload.call().as_deref(), uses))?;
+        outcomes.with_store(HASTE, |store| store.add(payload.call().as_deref(), uses))?;
     }
     let news = capture(home, &written)?.join("\n");
     Ok((!news.is_empty()).then(
@@ -85,7 +93,7 @@ fn copied(home: &Home, target: &Target, entry: &str) -> Result<Option<Entry>> {
 fn live(home: &Home, folder: &Path, name: &str) -> Result<Option<Entry>> {
     match Shelf::at(folder, home)?.find(name) {
         Err(error) if error.code.is_refusal() => Ok(None),
-        found => Ok(found?.map(|skill| skill.entry().clone())),
+        found => found,
     }
 }
 

@@ -88,6 +88,7 @@ impl Registry {
         let mut by_name = BTreeMap::<Name, Vec<Candidate>>::new();
         let mut queue = self.untested_candidates()?;
         approval.tested.extend(self.gate().apply(&mut queue, Testing::Afresh)?.into_keys());
+        let _reading = shown.reading()?;
         for candidate in queue {
             let unchanged = if as_shown { shown.check(self, &candidate) } else { Ok(()) };
             match unchanged.and_then(|()| ensure_signable(&candidate, allow)) {
@@ -134,12 +135,8 @@ impl Registry {
             let objects = transaction.signed.objects();
             let mut candidates = Vec::new();
             for (seen, _) in &batch {
-                let now = survey
-                    .found
-                    .get(&seen.place.entry)
-                    .filter(|now| (now.digest, &now.name) == (seen.digest, &seen.name));
-                candidates.push(now.ok_or_else(|| seen.superseded())?);
-                let now = candidates[candidates.len() - 1];
+                let now = survey.unchanged(seen)?;
+                candidates.push(now);
                 ensure_approvable(now, &seen.holds())?;
                 if now.scope() != seen.scope() {
                     return Err(seen.superseded());
@@ -150,7 +147,7 @@ impl Registry {
                 .map(|it| objects.put_folder(&it.read()?.files))
                 .collect::<Result<Vec<_>>>()?;
 
-            let mut promotions = Vec::new();
+            let (mut promotions, _reading) = (Vec::new(), transaction.signed.reading()?);
             for ((candidate, node), (_, change)) in candidates.into_iter().zip(nodes).zip(&batch) {
                 transaction.note_allowed(candidate);
                 match transaction.add_signature(change, block.person()).map_err(|error| match error.code {
@@ -189,13 +186,7 @@ impl Registry {
 
         let signed = self.checked_out_with_trailers()?;
         let person = approver(signed.chain()?.current(), signer)?;
-        let mut batch = Vec::new();
-        for candidate in
-            approval.candidates().filter(|it| it.may_sign.is_empty() || !it.signed_by.contains(&person))
-        {
-            let (ledger, current) = signed.history_to_sign(&candidate.name)?;
-            batch.push((candidate, candidate.approval(&ledger, current)));
-        }
+        let batch = changes_to_sign(&signed, approval.candidates(), &person)?;
         if batch.is_empty() {
             return Err(match approval.candidates().next() {
                 Some(it) => Error::new(Code::Exists, format!("{person} has already signed `{}`", it.id))
@@ -210,6 +201,23 @@ impl Registry {
         let changes: Vec<_> = batch.iter().map(|(_, change)| change.clone()).collect();
         Ok((sign_block(&signed, &changes, person, signer)?, batch))
     }
+}
+
+/// Those of `candidates` that `person` has yet to sign, each with its change.
+pub fn changes_to_sign<'c>(
+    signed: &Signed,
+    candidates: impl Iterator<Item = &'c Candidate>,
+    person: &Name,
+) -> Result<Vec<(&'c Candidate, Change)>> {
+    let _reading = signed.reading()?;
+    let with_change = |candidate: &'c Candidate| {
+        let (ledger, current) = signed.history_to_sign(&candidate.name)?;
+        Ok((candidate, candidate.approval(&ledger, current)))
+    };
+    candidates
+        .filter(|it| it.may_sign.is_empty() || !it.signed_by.contains(person))
+        .map(with_change)
+        .collect()
 }
 
 /// The id in `ID` or `ID@DIGEST`, and the digits that the digest must start with.

@@ -76,6 +76,32 @@ pub struct Skill {
     files: Files,
 }
 
+/// What a look-up gives: a live skill, or only its entry, which spares reading and hashing its bytes.
+pub(crate) trait Found: Sized {
+    fn of(entry: Entry, read: impl FnOnce() -> Result<Skill>) -> Result<Self>;
+    fn entry(&self) -> &Entry;
+}
+
+impl Found for Skill {
+    fn of(_: Entry, read: impl FnOnce() -> Result<Skill>) -> Result<Self> {
+        read()
+    }
+
+    fn entry(&self) -> &Entry {
+        &self.entry
+    }
+}
+
+impl Found for Entry {
+    fn of(entry: Entry, _: impl FnOnce() -> Result<Skill>) -> Result<Self> {
+        Ok(entry)
+    }
+
+    fn entry(&self) -> &Entry {
+        self
+    }
+}
+
 /// A live skill whose bytes are still to be read.
 struct Admitted {
     entry: Entry,
@@ -200,11 +226,14 @@ impl Catalog {
     }
 
     /// [`Catalog::get`], with None for a name that this registry does not have.
-    pub(crate) fn find(&self, name: &str) -> Result<Option<Skill>> {
+    pub(crate) fn find<T: Found>(&self, name: &str) -> Result<Option<T>> {
         let registry = self.registry()?;
         let served = registry.served()?;
-        let read = |standing| self.admit(&served, standing, &self.withheld(&served)?)?.read(served.objects());
-        served.standing(name)?.map(read).transpose()
+        let take = |standing| {
+            let admitted = self.admit(&served, standing, &self.withheld(&served)?)?;
+            T::of(admitted.entry.clone(), || admitted.read(served.objects()))
+        };
+        served.standing(name)?.map(take).transpose()
     }
 
     /// Passes each entry's skill to `visit`, on all cores.
@@ -217,7 +246,7 @@ impl Catalog {
         let served = registry.served()?;
         let (withheld, objects) = (self.withheld(&served)?, served.objects());
         let admit = |entry: &&Entry| self.admit(&served, served.require(&entry.name)?, &withheld);
-        let admitted: Vec<_> = served.reading(|| entries.iter().map(admit).collect())?;
+        let admitted: Vec<_> = served.reading().map(|_reading| entries.iter().map(admit).collect())?;
         Ok(entries
             .par_iter()
             .zip(admitted)

@@ -47,6 +47,8 @@ fn connect(path: &Path, synchronous: &str, schema: &str) -> Result<Connection> {
     }
     let database = Connection::open(path)?;
     database.busy_timeout(Duration::from_secs(120))?;
+    // A long write keeps readers out only as it commits, so one that holds two files never waits on it in a circle.
+    database.pragma_update(None, "cache_spill", false)?;
     prepare(database, synchronous, schema)
 }
 
@@ -80,6 +82,12 @@ pub fn check(database: &Connection) -> Result<()> {
     }
 }
 
+/// Starts a read and takes its lock, unless a transaction is under way.
+pub fn read(database: &Connection) -> Result<Option<Transaction<'_>>> {
+    let reading = database.is_autocommit().then(|| database.unchecked_transaction()).transpose()?;
+    version(database).map(|_| reading)
+}
+
 /// Starts a write, waiting for other writers now rather than failing halfway.
 pub fn write(database: &Connection) -> Result<Transaction<'_>> {
     Ok(Transaction::new_unchecked(database, TransactionBehavior::Immediate)?)
@@ -87,8 +95,7 @@ pub fn write(database: &Connection) -> Result<Transaction<'_>> {
 
 /// Makes `tables` in `to` hold what they hold in `from`, as of one moment.
 pub fn copy(from: &Connection, to: &Connection, tables: &[&str]) -> Result<()> {
-    let (_reading, writing) =
-        (from.is_autocommit().then(|| from.unchecked_transaction()).transpose()?, write(to)?);
+    let (_reading, writing) = (read(from)?, write(to)?);
     for table in tables {
         execute(to, &format!("DELETE FROM {table}"), [])?;
         let mut select = from.prepare(&format!("SELECT * FROM {table}"))?;

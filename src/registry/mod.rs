@@ -8,6 +8,8 @@ mod approve;
 mod arrival;
 mod assess;
 mod author;
+#[cfg(feature = "export")]
+mod bookmark;
 mod candidate;
 #[cfg(feature = "export")]
 pub(crate) mod capture;
@@ -62,6 +64,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+#[cfg(feature = "export")]
+pub(crate) use self::bookmark::Bookmark;
 #[cfg(fuzzing)]
 pub use self::event::{actions_in, message};
 pub use self::{
@@ -98,6 +102,7 @@ pub use self::{
 };
 pub(crate) use self::{
     arrival::Arrival,
+    catalog::Found,
     evidence::Evidence,
     merge::{Clash, merge},
     pause::checked_reason,

@@ -81,6 +81,10 @@ impl Pins {
         self.explain(execute(&self.0, sql, params))
     }
 
+    pub fn read(&self) -> Result<Option<Transaction<'_>>> {
+        database::read(&self.0)
+    }
+
     pub fn write(&self) -> Result<Transaction<'_>> {
         self.explain(database::write(&self.0))
     }

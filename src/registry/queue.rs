@@ -7,7 +7,7 @@ use super::{
     database::{self, execute, rows},
     signed::Signed,
     standing::read_signed,
-    survey::Survey,
+    survey::{self, Survey},
 };
 use crate::{
     Code, Error, Result,
@@ -73,6 +73,11 @@ impl Registry {
 pub struct Shown(Connection);
 
 impl Shown {
+    /// Until what it returns is dropped, look-ups share one lock.
+    pub fn reading(&self) -> Result<impl Sized> {
+        database::read(&self.0)
+    }
+
     /// Refuses a candidate that differs from what was displayed. One never displayed passes.
     pub fn check(&self, registry: &Registry, candidate: &Candidate) -> Result<()> {
         let sql = "SELECT id, name, digest FROM shown WHERE id = ?1 UNION SELECT id, name, digest FROM shown WHERE name = ?2";
@@ -149,8 +154,21 @@ pub fn resolve(signed: &Signed, ids: &[&str]) -> Result<Vec<Candidate>> {
         let survey = Survey::take(signed, &scope)?;
         ids.iter().map(|id| survey.find(id).cloned()).collect::<Result<Vec<_>>>()
     };
-    find_all(likely.with(Area::Candidates))
-        .or_else(|error| if error.code == Code::NotFound { find_all(Scope::all()) } else { Err(error) })
+    let mut scope = likely.with(Area::Candidates);
+    match find_all(scope.clone()) {
+        Err(error) if error.code == Code::NotFound => {}
+        found => return found,
+    }
+    if !ids.iter().all(|id| signed.is_live(id).unwrap_or(false)) {
+        return find_all(Scope::all());
+    }
+    // An edit of a live skill keeps its name, so only a stray folder can still hold one of these.
+    let (entries, names) =
+        (survey::list(&signed.registry.root.join(Area::Skills.folder()))?, signed.names()?);
+    scope
+        .spots
+        .extend(entries.keys().filter(|it| !names.contains(*it)).map(|it| Spot::new(Area::Skills, it)));
+    find_all(scope)
 }
 
 impl Survey<'_> {

@@ -62,6 +62,11 @@ impl Sandbox {
         Self { pool: Pool::new(worker) }
     }
 
+    /// Starts a worker without waiting for it, for a caller that has other things to do before its first run.
+    pub fn start_early(&self) {
+        self.pool.start_early();
+    }
+
     /// Calls the script's `run` with `input`: as a string, or if there is a `schema`, as the JSON value that it spells.
     ///
     /// # Errors

@@ -23,6 +23,8 @@ pub struct Pool {
 #[derive(Debug, Default)]
 struct Workers {
     idle: Vec<Process>,
+    /// Started ahead of its first job.
+    early: Option<Process>,
     busy: usize,
 }
 
@@ -44,7 +46,14 @@ impl Pool {
                 return Ok(ran);
             }
         }
-        Ok(self.work_on(Process::start(&self.program)?, job))
+        let early = self.workers().early.take();
+        let worker = early.map_or_else(|| Process::start(&self.program), Ok)?;
+        Ok(self.work_on(worker.confined(&self.program)?, job))
+    }
+
+    /// A failure is left for the first job to meet.
+    pub fn start_early(&self) {
+        self.workers().early = Process::start(&self.program).ok();
     }
 
     fn work_on(&self, mut worker: Process, job: &Job) -> Ran {

@@ -36,21 +36,20 @@ pub struct Process {
 }
 
 impl Process {
-    /// Starts a worker, and waits until it is confined.
+    /// Starts a worker, which is of no use until it is [`Process::confined`].
     pub fn start(program: &Path) -> Result<Self> {
-        let unusable = |cause: &str| {
-            Error::new(Code::Io, format!("cannot start {} to run scripts: {cause}", program.display())).hint(
-                "the worker must be this release of `soul`, or a program that calls soul::sandbox::serve",
-            )
-        };
-        let mut worker = Self::spawn(program).map_err(|error| unusable(&error.to_string()))?;
-        if wire::receive::<&str>(&mut worker.until_deadline(), &mut Vec::new())
+        Self::spawn(program).map_err(|error| unusable(program, &error.to_string()))
+    }
+
+    /// Waits for a new worker to say that it is confined.
+    pub fn confined(mut self, program: &Path) -> Result<Self> {
+        if wire::receive::<&str>(&mut self.until_deadline(), &mut Vec::new())
             .is_ok_and(|said| said == GREETING)
         {
-            return Ok(worker);
+            return Ok(self);
         }
-        let (_, words) = worker.end();
-        Err(unusable(if words.is_empty() { "it does not answer as a worker" } else { &words }))
+        let (_, words) = self.end();
+        Err(unusable(program, if words.is_empty() { "it does not answer as a worker" } else { &words }))
     }
 
     fn spawn(program: &Path) -> io::Result<Self> {
@@ -123,6 +122,11 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+fn unusable(program: &Path, cause: &str) -> Error {
+    Error::new(Code::Io, format!("cannot start {} to run scripts: {cause}", program.display()))
+        .hint("the worker must be this release of `soul`, or a program that calls soul::sandbox::serve")
 }
 
 /// Finds a bare name in our `PATH`. `Command` would look in the child's, and it has none.

@@ -9,7 +9,10 @@ use super::{
     rank::{self, Query},
     words::{Words, stemmer},
 };
-use crate::{Code, Error, Result, registry::Proposal};
+use crate::{
+    Code, Error, Result,
+    registry::{Entry, Proposal},
+};
 
 /// How many of the index's best matches are compared.
 const SHORTLIST: usize = 5;
@@ -34,7 +37,7 @@ impl Search {
                 && shared >= FEWEST_SHARED
                 && shared as f32 >= ALIKE * own.len().min(theirs.len()) as f32
         });
-        let namesake = self.shelf.find(&proposal.name)?.map(|skill| skill.entry().clone());
+        let namesake = self.shelf.find::<Entry>(&proposal.name)?;
         let namesake = namesake.map(|it| Hit { name: it.name, description: it.description, score: f32::MAX });
         Ok(namesake.into_iter().chain(hits).collect())
     }

@@ -30,7 +30,7 @@ pub use self::{
 };
 use crate::{
     Catalog, Code, Error, Home, Registry, Result,
-    registry::{Availability, Entry, Revision, Skill, Tier},
+    registry::{Availability, Entry, Found, Revision, Skill, Tier},
 };
 
 /// The toolsets that an agent has. A skill is offered only if it has all that the skill requires.
@@ -212,6 +212,15 @@ impl Shelf {
 
     /// The live skill of this name. For any other, the error says why not and what to do.
     pub fn get(&self, name: &str) -> Result<Skill> {
+        self.require(name)
+    }
+
+    /// The entry of what [`Shelf::get`] would give, at a cost that does not grow with the skill.
+    pub fn get_entry(&self, name: &str) -> Result<Entry> {
+        self.require(name)
+    }
+
+    fn require<T: Found>(&self, name: &str) -> Result<T> {
         match self.find(name)? {
             Some(skill) => Ok(skill),
             // A registry that cannot be read may well have it.
@@ -223,7 +232,7 @@ impl Shelf {
     }
 
     /// [`Shelf::get`], with None for a name that no readable tier has.
-    pub(crate) fn find(&self, name: &str) -> Result<Option<Skill>> {
+    pub(crate) fn find<T: Found>(&self, name: &str) -> Result<Option<T>> {
         let (mut found, mut unverified, mut faults) = (None, None, self.unopened.clone());
         // No registry can hold a dotted id, so none need be opened for one.
         for catalog in self.catalogs.iter().filter(|_| !name.contains('.')) {
@@ -241,7 +250,8 @@ impl Shelf {
                 Err(error) => faults.push(left_out(catalog.tier(), catalog.root(), error)?),
             }
         }
-        let Some(skill) = found.or_else(|| built_in::get(name).cloned()) else {
+        let built_in = || built_in::get(name).map(|it| T::of(it.entry().clone(), || Ok(it.clone())));
+        let Some(skill) = found.map(Ok).or_else(built_in).transpose()? else {
             return unverified.map_or(Ok(None), Err);
         };
         warn(&faults);

@@ -31,6 +31,7 @@ impl Name {
     }
 
     /// The id of a native skill. Parsing refuses a dot, so no other skill can have it.
+    #[cfg(any(feature = "capabilities", feature = "search"))]
     pub(crate) fn dotted(id: &str) -> Self {
         Self(id.into())
     }

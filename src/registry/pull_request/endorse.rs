@@ -8,7 +8,7 @@ use crate::{
     git::Id,
     registry::{
         Action, Candidate, Event, Left, PolicyPlan, Registry, Scope,
-        approve::{SHORTEST_DIGEST, approver, ensure_signable, sign_block},
+        approve::{SHORTEST_DIGEST, approver, changes_to_sign, ensure_signable, sign_block},
         promote::Promotion,
         survey::Survey,
         topic::Route,
@@ -137,13 +137,8 @@ impl Registry {
     fn sign_proposed(&self, tip: Id, candidates: &[&Candidate], signer: &Signer) -> Result<(Id, Vec<Event>)> {
         let mut signed = self.served()?;
         signed.count_topic(tip)?;
-        let (person, mut batch) = (approver(signed.chain()?.current(), signer)?, Vec::new());
-        for &candidate in
-            candidates.iter().filter(|it| it.may_sign.is_empty() || !it.signed_by.contains(&person))
-        {
-            let (ledger, current) = signed.history_to_sign(&candidate.name)?;
-            batch.push((candidate, candidate.approval(&ledger, current)));
-        }
+        let person = approver(signed.chain()?.current(), signer)?;
+        let batch = changes_to_sign(&signed, candidates.iter().copied(), &person)?;
         if batch.is_empty() {
             return Ok((tip, Vec::new()));
         }

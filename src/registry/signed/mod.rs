@@ -222,10 +222,10 @@ impl<'r> Signed<'r> {
         Ok((self.ledger(self.chain()?, name)?, self.current_change(name)?))
     }
 
-    /// Runs many look-ups in the cache under one lock, rather than taking it for each.
-    pub fn reading<T>(&self, look_ups: impl FnOnce() -> T) -> Result<T> {
-        let _reading = self.cache.unchecked_transaction()?;
-        Ok(look_ups())
+    /// Until what it returns is dropped, look-ups share one lock rather than each taking its own.
+    pub fn reading(&self) -> Result<impl Sized> {
+        // In the order that a writer takes them.
+        Ok([database::read(&self.cache)?, self.pins.read()?])
     }
 
     pub fn current(&self, name: &str) -> Result<Option<Current>> {
@@ -265,8 +265,12 @@ impl<'r> Signed<'r> {
         if let Some(standing) = self.standing(name)? {
             return Ok(standing);
         }
-        let names: Vec<String> = self.recall(|cache| column(cache, "SELECT name FROM standings", []))?;
-        Err(Error::not_found("skill", name, names.iter().map(String::as_str), "active"))
+        Err(Error::not_found("skill", name, self.names()?.iter().map(String::as_str), "active"))
+    }
+
+    /// The name of every skill that has a standing.
+    pub fn names(&self) -> Result<BTreeSet<String>> {
+        Ok(self.recall(|cache| column(cache, "SELECT name FROM standings", []))?.into_iter().collect())
     }
 
     /// The skills that may have a complete approval waiting to be promoted.

@@ -28,7 +28,11 @@ pub fn schema() -> String {
         CREATE TABLE standings (name PRIMARY KEY, standing);
         CREATE TABLE promotable (name PRIMARY KEY) WITHOUT ROWID;
         -- Skills whose bytes are absent. A fetch can bring them without moving the branch.
-        CREATE TABLE wanting (name PRIMARY KEY) WITHOUT ROWID;";
+        CREATE TABLE wanting (name PRIMARY KEY) WITHOUT ROWID;
+        -- When each standing last changed. Ticks can be compared only within one epoch.
+        CREATE TABLE touched (tick INTEGER PRIMARY KEY AUTOINCREMENT, name UNIQUE NOT NULL);
+        CREATE TABLE epoch (nonce NOT NULL);
+        INSERT INTO epoch VALUES (random());";
     [pins::SIGNATURES, tables].concat()
 }
 
@@ -78,6 +82,19 @@ impl Signed<'_> {
         )))
     }
 
+    /// The cache's epoch, and its latest tick.
+    #[cfg(feature = "export")]
+    pub fn clock(&self) -> Result<(i64, i64)> {
+        let sql = "SELECT nonce, (SELECT ifnull(max(tick), 0) FROM touched) FROM epoch";
+        Ok(self.cache.query_one(sql, [], |row| row.try_into())?)
+    }
+
+    /// The skills whose standing has changed since `tick`.
+    #[cfg(feature = "export")]
+    pub fn touched_since(&self, tick: i64) -> Result<Vec<Name>> {
+        column(&self.cache, "SELECT name FROM touched WHERE tick > ?", [tick])
+    }
+
     fn position(&self) -> Result<Position> {
         Ok(Position { id: self.id, commit: self.commit, root: self.root, pins: self.pins.mark()? })
     }
@@ -98,7 +115,8 @@ impl Signed<'_> {
         let old = self.stored_position()?.filter(usable);
         if old.is_none() {
             self.cache.execute_batch(
-                "DELETE FROM signatures; DELETE FROM standings; DELETE FROM promotable; DELETE FROM wanting",
+                "DELETE FROM signatures; DELETE FROM standings; DELETE FROM promotable; DELETE FROM wanting;
+                 UPDATE epoch SET nonce = random()",
             )?;
         }
         let mut changed = old.is_none();
@@ -233,6 +251,7 @@ impl Signed<'_> {
             new.iter_mut().try_for_each(|standing| self.apply_gate(standing))?;
             if old != new {
                 changed = true;
+                execute(&self.cache, "REPLACE INTO touched (name) VALUES (?)", [name])?;
                 self.flag(
                     "wanting",
                     name,

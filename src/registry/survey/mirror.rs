@@ -34,7 +34,8 @@ impl Survey<'_> {
         let committed = signed.objects().list(signed.root, layout::SKILLS)?;
         let paths: Vec<_> = entries.iter().map(|entry| folder.join(entry)).collect();
         let (mut drifts, mut strays, mut absent) = (Vec::new(), Vec::new(), Vec::new());
-        for ((entry, path), glance) in entries.into_iter().zip(&paths).zip(signed.registry.glance(&paths)?) {
+        let (glances, reading) = (signed.registry.glance(&paths)?, signed.reading()?);
+        for ((entry, path), glance) in entries.into_iter().zip(&paths).zip(glances) {
             let Some(glance) = glance else {
                 absent.extend(committed.get(&entry).filter(|&it| could_be_skill(&entry, it)).map(|_| entry));
                 continue;
@@ -66,6 +67,7 @@ impl Survey<'_> {
             }
         }
 
+        drop(reading);
         self.missing.extend(signed.registry.without_sparse(absent, |entry| layout::skill(entry))?);
 
         let requests: Vec<_> =

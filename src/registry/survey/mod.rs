@@ -1,19 +1,20 @@
 //! Comparing the disk with the signed state. It writes nothing, so reading commands can show exactly
 //! what reconciling would find.
 
+mod listed;
 mod mirror;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    ffi::OsString,
-    fs,
-    path::{Path, PathBuf},
+    path::PathBuf,
+    sync::Arc,
 };
 
+use self::listed::Listed;
+pub use self::listed::list;
 use super::{Candidate, layout, probe::Request, signed::Signed, standing::Standing};
 use crate::{
-    At, Result,
-    error::if_present,
+    Result,
     git::{Id, Node},
     skill::{self, Level},
 };
@@ -112,7 +113,7 @@ pub struct Survey<'s> {
     /// This checkout's mark on the mirrors that it makes.
     checkout: String,
     /// What `skills-candidates/` holds, by the names that Soul shows.
-    listed: BTreeMap<String, OsString>,
+    listed: Arc<Listed>,
     /// The entries of `listed` that were looked at, whether or not they hold a skill.
     loaded: BTreeSet<String>,
     /// The candidates, by entry.
@@ -142,7 +143,7 @@ impl<'s> Survey<'s> {
         let mut entries: BTreeSet<_> =
             scope.entries(Area::Skills).chain(related.entries(Area::Skills)).collect();
         if scope.areas.contains(&Area::Skills) {
-            entries.extend(list(&registry.root.join(layout::SKILLS))?.into_keys());
+            entries.extend(list(&registry.root.join(layout::SKILLS))?.keys().cloned());
             entries.extend(survey.committed(Area::Skills)?);
         }
         entries.retain(|entry| is_visible(entry) && !scope.except.contains(&Spot::new(Area::Skills, entry)));
@@ -216,6 +217,7 @@ impl<'s> Survey<'s> {
     }
 
     fn assess(&mut self) -> Result<()> {
+        let _reading = self.signed.reading()?;
         for (entry, mut candidate) in std::mem::take(&mut self.found) {
             let standing = self.standing(&candidate.name)?;
             self.update_notes(&mut candidate, standing.as_ref());
@@ -263,18 +265,4 @@ fn could_be_skill(entry: &str, node: Node) -> bool {
 
 fn is_visible(entry: &str) -> bool {
     !entry.starts_with('.') && !entry.contains('/') && !skill::is_junk(entry.as_ref())
-}
-
-/// The entries of a folder that could be skills.
-pub fn list(folder: &Path) -> Result<BTreeMap<String, OsString>> {
-    let mut entries = BTreeMap::new();
-    for entry in if_present(fs::read_dir(folder)).at(folder)?.into_iter().flatten() {
-        let entry = entry.at(folder)?;
-        let (name, is_file) = (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_file()));
-        let shown = name.to_string_lossy().into_owned();
-        if is_visible(&shown) && (!is_file || skill::is_loose(&name)) {
-            entries.insert(shown, name);
-        }
-    }
-    Ok(entries)
 }
