@@ -4,12 +4,21 @@ use std::{
     env,
     path::{Path, PathBuf},
     process::Command,
+    sync::LazyLock,
     time::Duration,
 };
 
 use tempfile::TempDir;
 
 use crate::measure::time;
+
+/// A copy of the program, as installing makes. The file that the linker wrote is slower to map.
+static SOUL: LazyLock<PathBuf> = LazyLock::new(|| {
+    let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("soul");
+    std::fs::remove_file(&copy).ok();
+    std::fs::copy(env!("CARGO_BIN_EXE_soul"), &copy).unwrap();
+    copy
+});
 
 pub struct Bench(TempDir);
 
@@ -42,7 +51,7 @@ impl Bench {
     }
 
     pub fn soul(&self, dir: &str) -> Command {
-        self.command(env!("CARGO_BIN_EXE_soul"), dir)
+        self.command(&*SOUL, dir)
     }
 
     /// Git, signing commits with an SSH key and doing no upkeep in the background.

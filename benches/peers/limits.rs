@@ -174,7 +174,7 @@ fn diffs() {
 
 fn folders() {
     let file = |path: &str| format!("skills-candidates/sample/{path}");
-    let lines = ["show sample", "approve sample --yes --allow long-text", "view sample", "verify"];
+    let lines = ["show sample", "approve sample --yes", "view sample", "verify"];
     let with_files = |count: usize, text: &str| {
         let site = Site::with_main(HEAD);
         (1..count)

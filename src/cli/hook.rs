@@ -1,9 +1,9 @@
 //! `soul hook`: what an agent runs after a tool call. Nothing here may fail the agent, or hold it up.
 
-use std::{io, path::Path, sync::mpsc, thread, time::Duration};
+use std::{io, panic, path::Path, process, thread, time::Duration};
 
 use serde_json::Value;
-use soul::{Code, Error, Home, Result, distill, outcomes};
+use soul::{Home, Result, distill, outcomes};
 
 use super::{Context, terminal};
 
@@ -20,10 +20,15 @@ pub struct Hook {}
 
 impl Hook {
     pub fn run(self, cx: &Context) -> Result<()> {
-        let (home, start, (sender, answer)) = (cx.home.clone(), cx.named_dir()?, mpsc::channel());
-        // Leaving it half way is as safe as a crash: the next command finishes or drops the write.
-        thread::spawn(move || sender.send(act(&home, start.as_deref())));
-        let answer = answer.recv_timeout(DEADLINE).map_err(|why| Error::new(Code::Busy, why.to_string()))?;
+        thread::spawn(|| {
+            thread::sleep(DEADLINE);
+            tracing::warn!("it gave up after {DEADLINE:?}");
+            // Leaving half way is as safe as a crash: the next command finishes or drops the write.
+            process::exit(0)
+        });
+        // Not even a panic may fail the agent.
+        let start = cx.named_dir()?;
+        let answer = panic::catch_unwind(|| act(&cx.home, start.as_deref())).unwrap_or(Ok(None));
         answer?.map_or(Ok(()), |reply| terminal::print_json(&reply))
     }
 }

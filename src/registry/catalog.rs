@@ -2,8 +2,10 @@
 
 use std::{
     collections::BTreeMap,
+    fmt,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     path::{Path, PathBuf},
+    sync::{Arc, Mutex},
 };
 
 use rayon::prelude::*;
@@ -44,6 +46,17 @@ pub struct Catalog {
     tier: Tier,
     /// Off only for fetching a flagged script in order to test it again.
     heeds_flags: bool,
+    opened: Opened,
+}
+
+/// A registry that has just been opened, which spares the first call opening it again.
+#[derive(Clone, Default)]
+struct Opened(Arc<Mutex<Option<Registry>>>);
+
+impl fmt::Debug for Opened {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 /// What keeps skills from agents on this machine alone, with the reasons.
@@ -153,7 +166,19 @@ impl Registry {
             false if self.is_subscribed() => Tier::Plugin,
             false => Tier::Project,
         };
-        Ok(Catalog { root: self.root.clone(), home: self.home.clone(), tier, heeds_flags: true })
+        Ok(Catalog {
+            root: self.root.clone(),
+            home: self.home.clone(),
+            tier,
+            heeds_flags: true,
+            opened: Opened::default(),
+        })
+    }
+
+    /// [`Registry::catalog`], for a caller that is about to read it and has no other use for this.
+    pub(crate) fn into_catalog(self) -> Result<Catalog> {
+        let catalog = self.catalog()?;
+        Ok(Catalog { opened: Opened(Arc::new(Mutex::new(Some(self)))), ..catalog })
     }
 }
 
@@ -176,7 +201,8 @@ impl Catalog {
     }
 
     pub(super) fn registry(&self) -> Result<Registry> {
-        Registry::open_read_only(&self.root, &self.home)
+        let opened = self.opened.0.lock().ok().and_then(|mut it| it.take());
+        opened.map_or_else(|| Registry::open_read_only(&self.root, &self.home), Ok)
     }
 
     /// Every skill by name, live or not.

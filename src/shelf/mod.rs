@@ -73,12 +73,16 @@ pub struct Shelf {
 impl Shelf {
     /// The tiers of `registry`, if there is one, the user's own registry, their subscriptions and the built-in skills.
     pub fn new(registry: Option<&Registry>, home: &Home) -> Result<Self> {
-        let mut catalogs = Vec::from_iter(registry.map(Registry::catalog).transpose()?);
+        Self::under(registry.map(Registry::catalog).transpose()?, home)
+    }
+
+    fn under(first: Option<Catalog>, home: &Home) -> Result<Self> {
+        let mut catalogs = Vec::from_iter(first);
         let mut unopened = Vec::new();
         if catalogs.iter().all(|catalog| catalog.tier() != Tier::User) {
             let root = home.user_registry()?;
             match Registry::open(&root, home) {
-                Ok(own) => catalogs.push(own.catalog()?),
+                Ok(own) => catalogs.push(own.into_catalog()?),
                 // Having none is fine, unless the settings name one.
                 Err(error) if error.code == Code::NoRegistry && home.settings()?.registry.is_none() => {}
                 Err(error) => unopened.push(left_out(Tier::User, &root, error)?),
@@ -97,7 +101,7 @@ impl Shelf {
     /// [`Shelf::new`] for the project at `root`. If that cannot be opened, the other tiers go on without it.
     pub fn open(root: &Path, home: &Home) -> Result<Self> {
         match Registry::open(root, home) {
-            Ok(registry) => Self::new(Some(&registry), home),
+            Ok(registry) => Self::under(Some(registry.into_catalog()?), home),
             Err(error) => {
                 let mut shelf = Self::new(None, home)?;
                 shelf.unopened.insert(0, left_out(Tier::Project, root, error)?);

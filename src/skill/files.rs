@@ -50,13 +50,13 @@ pub(super) fn oversize_file(path: &str, bytes: u64) -> Option<Finding> {
     })
 }
 
-/// The paths of the text files that a review has no room for. The smallest files get theirs first.
+/// The paths of the text files that a review has no room for. `SKILL.md` gets its room first, then the smallest.
 pub(super) fn too_long_to_show<'a>(files: impl IntoIterator<Item = &'a File>) -> BTreeSet<&'a str> {
     let mut files = Vec::from_iter(files);
     if files.iter().map(|file| file.bytes.len()).sum::<usize>() <= limits::SHOWN_LINES {
         return BTreeSet::new();
     }
-    files.sort_by_key(|file| file.bytes.len());
+    files.sort_by_key(|file| (!is_main(&file.path), file.bytes.len()));
     let mut room = (limits::SHOWN_LINES, limits::SHOWN_BYTES);
     let mut take_room = |text: &str| {
         let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count();

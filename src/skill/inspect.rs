@@ -8,7 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::{
     Digest, Document, File, Files, Finding, Kind, Level, MAIN_FILE, Meta, NOTES_FILE, Name, Notes,
     Provenance, SCRIPT_FILE, Snapshot, check_path,
-    files::{oversize, oversize_file, per_file, too_long_to_show},
+    files::{is_main, oversize, oversize_file, per_file, too_long_to_show},
     finding::Findings,
     lint, mask_secrets, scan, workflow,
 };
@@ -90,7 +90,9 @@ fn check_files(files: &Files, findings: &mut Findings) {
     per_file(files, check).into_iter().flatten().for_each(|finding| findings.push(finding));
     for path in too_long_to_show(files) {
         let message = "the skill has too much text for a review to show this file; read it yourself";
-        findings.push(Finding::new(Level::Warning, "long-text", message).at(path, None));
+        // Padding must not be a way to keep the instructions from the reviewer.
+        let level = if is_main(path) { Level::Hold } else { Level::Warning };
+        findings.push(Finding::new(level, "long-text", message).at(path, None));
     }
     check_collisions(files, findings);
     workflow::check(files, findings);

@@ -166,7 +166,7 @@ fn only_the_marker_that_a_rebase_writes_is_a_conflict() {
 }
 
 #[test]
-fn text_that_a_review_cannot_show_is_held_and_named() {
+fn text_that_a_review_cannot_show_is_named() {
     for (unit, most) in [("\n", limits::SHOWN_LINES), ("a", limits::SHOWN_BYTES)] {
         let files = Files::from_iter([File::new("SKILL.md", PLAIN), File::new("A.txt", unit.repeat(most))]);
         assert_eq!(codes(&inspect(&files.clone().into(), "notes")), ["long-text"]);
@@ -175,4 +175,7 @@ fn text_that_a_review_cannot_show_is_held_and_named() {
         assert_eq!((long.lines().count(), main.lines().count()), (0, PLAIN.lines().count()));
     }
     assert_eq!(with_file("A.txt", "\n".repeat(limits::SHOWN_LINES - PLAIN.lines().count())).findings, []);
+
+    let padded = with_body(&"\n".repeat(limits::SHOWN_LINES));
+    assert_eq!((codes(&padded), padded.findings[0].level), (vec!["long-text"], Level::Hold));
 }
