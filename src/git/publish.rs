@@ -45,6 +45,13 @@ pub struct Lock(#[expect(dead_code, reason = "closing the file unlocks it")] fs:
 impl Repo {
     /// Waits for other Soul processes, and finishes what a dead one left.
     pub fn lock(&self, quarantine: &Quarantine) -> Result<Lock> {
+        if self.common_dir().join("reftable/tables.list").exists() {
+            return Err(Error::new(
+                Code::Git,
+                "Soul cannot write to a repository whose refs are in a reftable",
+            )
+            .hint("`git refs migrate --ref-format=files` converts it"));
+        }
         let (file, path) = self.lock_file()?;
         file.lock().at(path)?;
         self.recover(quarantine).map(|()| Lock(file))

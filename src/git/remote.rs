@@ -133,6 +133,7 @@ impl Repo {
         folder: &Path,
     ) -> Result<(Self, String)> {
         let mut git = network_git();
+        git.env("GIT_DEFAULT_REF_FORMAT", "files");
         git.args(["clone", "-q", "--no-checkout", "--no-local", "--no-tags", "--single-branch"]);
         git.args(["--template=", "--origin=origin"]).args(branch.map(|branch| format!("--branch={branch}")));
         from.run(git.args(["--", from.expose()]).arg(folder))?;

@@ -209,3 +209,13 @@ fn an_interrupted_write_is_finished_by_the_next_command() {
     assert_eq!((world.read(".git/index.lock"), world.quarantined()), (None, "junk".into()));
     world.assert_tidy();
 }
+
+#[test]
+fn a_reftable_is_named_as_the_reason_that_nothing_is_written() {
+    let world = World::new();
+    world.draft("deploy", "Run the tests.");
+    world.write(".git/reftable/tables.list", "");
+
+    assert!(world.approve("deploy").unwrap_err().message.contains("reftable"));
+    assert_eq!(world.queue(), ["deploy"]);
+}
