@@ -72,6 +72,8 @@ test("several are read and signed at once by keyboard, with one passphrase", asy
   assert.equal(queued(world).length, 3);
   await page.getByLabel("Passphrase").fill("open sesame");
   await page.keyboard.press("Control+Enter");
+  // The page may be redrawn before the answer closes the dialog, and until then keys do nothing.
+  await dialog(page).waitFor({ state: "hidden" });
   await link(page, "alpha").waitFor({ state: "detached" });
   assert.deepEqual(queued(world), ["beta"]);
   assert.equal(world.git("log", "-1", "--format=%B").match(/^Soul-Signature/gm).length, 1);

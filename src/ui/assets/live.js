@@ -40,6 +40,7 @@ export async function refresh(isOwnDoing) {
   const isKept = old.dataset.live === "still" || (old.dataset.live === "warn" && !isOwnDoing);
   document.getElementById("outdated")?.toggleAttribute("hidden", !isKept || old.dataset.mark === fresh.dataset.mark);
   if (!isKept) redraw(old, fresh);
+  if (number !== asked) await refresh(false);
 }
 
 /**
