@@ -43,7 +43,13 @@ impl Repo {
         for path in job.obstacles()?.iter().map(|path| self.work_dir.join(path)) {
             if_present(quarantine.take(&path, &self.work_dir)).at(&path)?;
         }
-        job.read_tree(&[])?;
+        // Git does not say why it could not write a file.
+        let is_full =
+            || rustix::fs::statvfs(&self.work_dir).is_ok_and(|it| it.f_bavail * it.f_frsize < 1 << 20);
+        job.read_tree(&[]).map_err(|error| match is_full() {
+            true => Error { message: format!("{error}; the disk is full"), ..error },
+            false => error,
+        })?;
         self.install_index(&job.index())
     }
 
