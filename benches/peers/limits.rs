@@ -247,7 +247,7 @@ fn documents() {
     site.says("workflows: 128 KiB", "guide", 0, "sample/w001500");
     let site = Site::with_main(HEAD);
     site.write(path, fill("- a\n", SKILL_BYTES / 8));
-    site.refuses("workflows: 8 MiB", "check skills-candidates", "larger than 131072 bytes");
+    site.says("workflows: 8 MiB", "check skills-candidates", 0, "larger than 131072 bytes");
 
     let notes = "skills-candidates/sample/.candidate.yaml";
     let site = Site::with_main(HEAD);

@@ -8,6 +8,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rayon::prelude::*;
+
 use super::{Id, Node, Repo, index_file::IndexFile, run, store};
 use crate::{At, Code, Error, Result, error::if_present};
 
@@ -122,7 +124,7 @@ impl Repo {
                 |below: String| if below.is_empty() { path.clone() } else { format!("{path}/{below}") };
             Ok(leaves.into_iter().flatten().map(|(below, leaf)| (join(below), leaf)).collect())
         };
-        Ok(paths.iter().map(files).collect::<Result<Vec<Vec<_>>>>()?.into_iter().flatten().collect())
+        Ok(paths.par_iter().map(files).collect::<Result<Vec<Vec<_>>>>()?.into_iter().flatten().collect())
     }
 
     fn reset_with_git(&self, index: &Path, commit: Id, paths: &BTreeSet<String>) -> Result<()> {

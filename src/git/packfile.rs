@@ -3,12 +3,13 @@
 //! libgit2's builder can only pack stored objects. Its indexer names a pack before that is synced, and
 //! cannot say why a write failed.
 
-use std::io;
+use std::{io, thread};
 
 use flate2::{Compress, Compression, Crc, FlushCompress};
+use git2::ObjectType;
 use sha1::{Digest as _, Sha1};
 
-use super::store::Batch;
+use super::{Id, store::Batch};
 
 pub struct Pack {
     pub name: String,
@@ -19,23 +20,10 @@ pub struct Pack {
 impl Pack {
     pub fn of(batch: &Batch) -> io::Result<Self> {
         let mut data = [*b"PACK", 2u32.to_be_bytes(), (batch.len() as u32).to_be_bytes()].concat();
-        let (mut zlib, mut entries) = (Compress::new(Compression::fast(), true), Vec::new());
-        for (id, (kind, bytes)) in batch {
+        let (objects, mut entries) = (Vec::from_iter(batch), Vec::new());
+        for ((id, _), entry) in objects.iter().zip(entries_of(&objects)) {
             let start = data.len();
-            let mut byte = (kind.raw() as u8) << 4 | (bytes.len() & 0xf) as u8;
-            let mut rest = bytes.len() >> 4;
-            while rest > 0 {
-                data.push(byte | 0x80);
-                (byte, rest) = ((rest & 0x7f) as u8, rest >> 7);
-            }
-            data.push(byte);
-            // The fastest level spends at most nine bits on a byte.
-            let mut deflated = Vec::with_capacity(bytes.len() + bytes.len() / 4 + 128);
-            zlib.reset();
-            if zlib.compress_vec(bytes, &mut deflated, FlushCompress::Finish)? != flate2::Status::StreamEnd {
-                return Err(io::Error::other("an object could not be compressed"));
-            }
-            data.append(&mut deflated);
+            data.extend(entry?);
             let mut crc = Crc::new();
             crc.update(&data[start..]);
             // An offset past 2 GiB would need a further table. Objects are flushed long before that.
@@ -54,5 +42,38 @@ impl Pack {
         index.extend(checksum);
         index.extend(Sha1::digest(&index));
         Ok(Self { name: hex::encode(checksum), data, index })
+    }
+}
+
+/// Deflates on threads of its own. The caller holds a lock, which a task that rayon ran meanwhile could want.
+fn entries_of(objects: &[(&Id, &(ObjectType, Vec<u8>))]) -> Vec<io::Result<Vec<u8>>> {
+    thread::scope(|scope| {
+        let shares = objects.chunks(objects.len() / rayon::current_num_threads() + 1).map(|share| {
+            scope.spawn(|| {
+                let mut zlib = Compress::new(Compression::fast(), true);
+                Vec::from_iter(share.iter().map(|(_, (kind, bytes))| entry(&mut zlib, *kind, bytes)))
+            })
+        });
+        Vec::from_iter(shares)
+            .into_iter()
+            .flat_map(|it| it.join().expect("deflating does not panic"))
+            .collect()
+    })
+}
+
+/// One object as a pack holds it: its kind and size, and then its deflated bytes.
+fn entry(zlib: &mut Compress, kind: ObjectType, bytes: &[u8]) -> io::Result<Vec<u8>> {
+    // The fastest level spends at most nine bits on a byte.
+    let mut entry = Vec::with_capacity(bytes.len() + bytes.len() / 4 + 128);
+    let (mut byte, mut rest) = ((kind.raw() as u8) << 4 | (bytes.len() & 0xf) as u8, bytes.len() >> 4);
+    while rest > 0 {
+        entry.push(byte | 0x80);
+        (byte, rest) = ((rest & 0x7f) as u8, rest >> 7);
+    }
+    entry.push(byte);
+    zlib.reset();
+    match zlib.compress_vec(bytes, &mut entry, FlushCompress::Finish)? {
+        flate2::Status::StreamEnd => Ok(entry),
+        _ => Err(io::Error::other("an object could not be compressed")),
     }
 }
