@@ -1,6 +1,6 @@
 //! Git's index file, versions 2 and 3. Entries that do not change are carried over as bytes.
 //!
-//! libgit2 takes ten times as long to parse, map and write them all, and moves the whole list for each new one.
+//! libgit2 parses, maps and writes them all, and moves the whole list for each new one.
 
 use std::{
     borrow::Cow,

@@ -13,7 +13,7 @@ use crate::skill::File;
 pub struct Id(pub(super) Oid);
 
 impl Id {
-    /// Plain SHA-1 takes an eighth of the time of libgit2's, which looks for collisions. One could only
+    /// Plain SHA-1 is much faster than libgit2's, which looks for collisions. One could only
     /// spoil its own author's draft: what is served must match a SHA-256 digest.
     pub(super) fn of(kind: ObjectType, bytes: &[u8]) -> Self {
         let hash = Sha1::new_with_prefix(format!("{kind} {}\0", bytes.len())).chain_update(bytes).finalize();

@@ -24,7 +24,7 @@ use crate::{
 
 pub fn schema() -> String {
     let tables = "
-        CREATE TABLE position (only PRIMARY KEY, position, generation);
+        CREATE TABLE position (only PRIMARY KEY, position);
         CREATE TABLE standings (name PRIMARY KEY, standing);
         CREATE TABLE promotable (name PRIMARY KEY) WITHOUT ROWID;
         -- Skills whose bytes are absent. A fetch can bring them without moving the branch.
@@ -63,30 +63,22 @@ impl Signed<'_> {
         // Read again under the lock: another process may have pinned a newer tip, and ours would look rolled back.
         self.commit = tip()?;
         self.root = self.registry.tree_at(self.commit)?;
-        let changed = self.catch_up()?;
-        let sql = "INSERT INTO position VALUES (1, ?1, random())
-                   ON CONFLICT DO UPDATE SET position = ?1, generation = iif(?2, random(), generation)";
-        execute(&self.cache, sql, (Packed(self.position()?), changed))?;
+        self.catch_up()?;
+        execute(&self.cache, "REPLACE INTO position VALUES (1, ?)", [Packed(self.position()?)])?;
         pinning.commit()?;
         Ok(caching.commit()?)
     }
 
     /// A number that changes whenever any catalog entry does.
     pub fn version(&self) -> Result<u64> {
-        let generation: Vec<i64> =
-            self.recall(|cache| column(cache, "SELECT generation FROM position", []))?;
-        Ok(BuildHasherDefault::<DefaultHasher>::new().hash_one((
-            generation,
-            self.served,
-            self.pins.disabled()?,
-        )))
+        let parts = (self.clock()?, self.served, self.pins.disabled()?);
+        Ok(BuildHasherDefault::<DefaultHasher>::new().hash_one(parts))
     }
 
     /// The cache's epoch, and its latest tick.
-    #[cfg(feature = "export")]
     pub fn clock(&self) -> Result<(i64, i64)> {
         let sql = "SELECT nonce, (SELECT ifnull(max(tick), 0) FROM touched) FROM epoch";
-        Ok(self.cache.query_one(sql, [], |row| row.try_into())?)
+        self.recall(|cache| Ok(cache.query_one(sql, [], |row| row.try_into())?))
     }
 
     /// The skills whose standing has changed since `tick`.
@@ -107,8 +99,8 @@ impl Signed<'_> {
         column(&self.cache, "SELECT name FROM wanting", [])
     }
 
-    /// Updates the tables, and says whether any standing changed.
-    fn catch_up(&self) -> Result<bool> {
+    /// Updates the tables.
+    fn catch_up(&self) -> Result<()> {
         let now = self.position()?;
         let usable =
             |old: &Position| old.id == now.id && old.pins.0 == now.pins.0 && old.pins.1 <= now.pins.1;
@@ -119,7 +111,7 @@ impl Signed<'_> {
                  UPDATE epoch SET nonce = random()",
             )?;
         }
-        let mut changed = old.is_none();
+        let is_fresh = old.is_none();
         let old = old.unwrap_or_default();
 
         let mut names = self.index_approvals(old.root)?;
@@ -140,7 +132,7 @@ impl Signed<'_> {
                 .map(|it| layout::file_name(&it.0).to_owned()),
         );
         names.extend(self.rejected_names(old.root)?);
-        if changed
+        if is_fresh
             || names.contains(Change::POLICY_LEDGER)
             || !self.differences(old.root, layout::POLICIES, 1)?.is_empty()
         {
@@ -153,10 +145,7 @@ impl Signed<'_> {
         }
 
         let names: Vec<Name> = names.iter().filter_map(|name| name.parse().ok()).collect();
-        for chunk in names.chunks(CHUNK) {
-            changed |= self.judge_all(chunk)?;
-        }
-        Ok(changed)
+        names.chunks(CHUNK).try_for_each(|chunk| self.judge_all(chunk))
     }
 
     /// The entries `depth` levels below `folder` that differ from those in `old`.
@@ -227,8 +216,8 @@ impl Signed<'_> {
         self.pins.remember(signed, || Ok(copy()?.unwrap_or_default()))
     }
 
-    /// Judges `names`, reading and hashing on all cores. Says whether any standing changed.
-    fn judge_all(&self, names: &[Name]) -> Result<bool> {
+    /// Judges `names`, reading and hashing on all cores.
+    fn judge_all(&self, names: &[Name]) -> Result<()> {
         let (objects, root) = (self.objects(), self.root);
         let currents = names
             .par_iter()
@@ -246,11 +235,9 @@ impl Signed<'_> {
         let settle = |(name, verdict, current, old): (_, _, _, Option<Standing>)| {
             Standing::settle(objects, root, name, verdict, current, old.as_ref()).map(|new| (name, old, new))
         };
-        let mut changed = false;
         for (name, old, mut new) in cases.into_par_iter().map(settle).collect::<Result<Vec<_>>>()? {
             new.iter_mut().try_for_each(|standing| self.apply_gate(standing))?;
             if old != new {
-                changed = true;
                 execute(&self.cache, "REPLACE INTO touched (name) VALUES (?)", [name])?;
                 self.flag(
                     "wanting",
@@ -265,7 +252,7 @@ impl Signed<'_> {
                 };
             }
         }
-        Ok(changed)
+        Ok(())
     }
 
     /// Applies the rules of trust to one skill, and on the trusted branch pins what stands.

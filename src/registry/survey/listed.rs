@@ -39,7 +39,7 @@ pub fn list(folder: &Path) -> Result<Arc<Listed>> {
     Ok(listed)
 }
 
-pub fn read(folder: &Path) -> Result<Listed> {
+fn read(folder: &Path) -> Result<Listed> {
     let mut entries = BTreeMap::new();
     for entry in if_present(fs::read_dir(folder)).at(folder)?.into_iter().flatten() {
         let entry = entry.at(folder)?;
