@@ -77,11 +77,12 @@ pub fn frame(desk: &Desk, version: u64, Page { section, title, body, live, asset
     };
     let below_home = env::home_dir().and_then(|home| desk.root().strip_prefix(home).ok());
     let place = below_home.map_or(desk.root().into(), |below| Path::new("~").join(below));
+    // Scripts hold the first paint back, so that nobody types or presses before they are ready.
     let head = html! {
         link rel="icon" href="/assets/icon.svg";
         @for name in ["base.css", "app.js"].iter().chain(assets) {
             @if name.ends_with(".css") { link rel="stylesheet" href={ "/assets/" (name) }; }
-            @else { script type="module" src={ "/assets/" (name) } {} }
+            @else { script type="module" blocking="render" src={ "/assets/" (name) } {} }
         }
     };
     let body = html! {

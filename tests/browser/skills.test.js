@@ -22,6 +22,7 @@ test("a script is written, approved, run, refined and undone", async (t) => {
   await page.getByText("Hi, Bo!").waitFor();
   await assertUsable(page);
   await page.getByRole("link", { name: "Review" }).click();
+  await page.waitForURL("/review?id=greet");
   await press(page, "Approve");
   await press(page, "Sign");
   await page.getByText("approved greet as revision 1").waitFor();
@@ -38,6 +39,8 @@ test("a script is written, approved, run, refined and undone", async (t) => {
   await assertUsable(page);
 
   await page.getByRole("link", { name: "Edit" }).click();
+  // Until the page's scripts have set the editors up, what is typed can miss them.
+  await page.waitForURL("/write?name=greet");
   await page.getByLabel("skill.rhai").fill("fn run(input) { `Bye, ${input}!` }");
   await page.getByLabel("test.rhai").fill('fn test() { run("Ann") == "Bye, Ann!" }');
   await press(page, "Save and test");
